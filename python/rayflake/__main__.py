@@ -1,0 +1,5 @@
+"""`python -m rayflake`."""
+
+from rayflake.cli import main
+
+raise SystemExit(main())
