@@ -1,0 +1,37 @@
+"""`rayflake doctor`."""
+
+import argparse
+import json
+
+from rayflake.doctor.cluster import examine_cluster
+from rayflake.doctor.report import Report, as_json, as_text, examine
+
+REQUIREMENTS = ("gpu", "efa")
+
+
+def _requirements(text: str) -> list[str]:
+    names = [name.strip().lower() for name in text.split(",")]
+    if not set(names) <= set(REQUIREMENTS):
+        raise argparse.ArgumentTypeError(f"{text!r} is not gpu, efa or gpu,efa")
+    return names
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--require",
+        type=_requirements,
+        action="extend",
+        default=[],
+        metavar="gpu,efa",
+        help="fail where these are missing; gpu also runs a kernel and starts NCCL",
+    )
+    parser.add_argument("--address", help="check every node of this Ray cluster: auto, HOST:PORT or ray://HOST:PORT")
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    required = frozenset(args.require)
+    nodes = [examine(required)] if args.address is None else examine_cluster(args.address, required)
+    report = Report(required, nodes)
+    print(json.dumps(as_json(report), indent=2) if args.json else as_text(report))
+    return 0 if report.ok else 1

@@ -1,0 +1,1 @@
+"""Code that asks the machine and its native libraries. Probes report; they never judge."""
