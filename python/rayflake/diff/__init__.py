@@ -1,0 +1,1 @@
+"""What differs between two images, and what that costs a node."""

@@ -1,0 +1,1 @@
+"""Publishing an image: its tags, its signature and its attached SBOM."""
