@@ -1,0 +1,1 @@
+"""Checking an SBOM for known vulnerabilities, with grype and an allowlist."""
