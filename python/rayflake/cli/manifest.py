@@ -1,0 +1,123 @@
+"""`rayflake manifest`: print a deployment for KubeRay or `ray up`."""
+
+import argparse
+import sys
+
+from rayflake.errors import UserError
+from rayflake.manifests import kuberay, ray_up, values
+from rayflake.manifests.cluster import Cluster, Manifest
+from rayflake.manifests.instances import worker_for
+from rayflake.manifests.pods import PodOptions
+
+_KUBERAY = ("raycluster", "rayjob")
+_KINDS_OF_OPTION = {
+    **dict.fromkeys(("cpus", "memory", "service_account", "volume", "env_from_secret"), _KUBERAY),
+    **dict.fromkeys(("pod_monitor", "loki_url"), _KUBERAY),
+    "entrypoint": ("rayjob",),
+    **dict.fromkeys(("region", "subnet", "security_group", "instance_profile", "ami"), ("ray-up",)),
+}
+_AWS_FORMS = {
+    "region": (r"[a-z]{2,4}(-[a-z]+)+-[0-9]+", "a region's code, such as us-west-2"),
+    "subnet": (r"subnet-[0-9a-f]{8,17}", "a subnet's id, such as subnet-0123456789abcdef0"),
+    "security_group": (r"sg-[0-9a-f]{8,17}", "a group's id, such as sg-0123456789abcdef0"),
+    "instance_profile": (r"[A-Za-z0-9_+=,.@-]{1,128}", "the profile's name, not its ARN"),
+    "ami": (r"ami-[0-9a-f]{8,17}", "an AMI's id, such as ami-0123456789abcdef0"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("kind", choices=(*_KUBERAY, "ray-up"))
+    add("--image", required=True, metavar="REF", help="the image, as the machines pull it")
+    add("--name", default="rayflake", help="the name of the cluster or job (default: %(default)s)")
+    add("--instance-type", metavar="TYPE", help="the workers' machine, such as p5.48xlarge (default: no GPU)")
+    add("--workers", type=int, default=2, metavar="N", help="worker pods or machines (default: %(default)s)")
+    add("--max-workers", type=int, metavar="N", help="autoscale between --workers and this")
+    add("--gpus", type=int, metavar="N", help="GPUs of each worker (default: all that the type has)")
+    add("--efa", type=int, metavar="N", help="EFA devices of each worker (default: all that the type has)")
+    add("--json-logs", action="store_true", help="have Ray write its logs as JSON")
+
+    add = parser.add_argument_group("raycluster and rayjob").add_argument
+    add("--cpus", type=int, metavar="N", help="CPUs of each worker (default: most of the type's, or 4)")
+    add("--memory", metavar="SIZE", help="memory of each worker (default: most of the type's, or 16Gi)")
+    add("--service-account", metavar="NAME", help="run the Ray pods as this service account")
+    add("--volume", action="append", metavar="CLAIM:/PATH", help="mount a PersistentVolumeClaim; repeatable")
+    add("--env-from-secret", action="append", metavar="NAME", help="set a Secret's keys as variables; repeatable")
+    add("--pod-monitor", action="store_true", default=None, help="add a PodMonitor for the Prometheus operator")
+    add("--loki-url", metavar="URL", help="add a sidecar that ships Ray's log files to this Loki")
+
+    add = parser.add_argument_group("rayjob").add_argument
+    add("--entrypoint", metavar="COMMAND", help="the job, a shell command (default: rayflake bench allreduce)")
+
+    add = parser.add_argument_group("ray-up").add_argument
+    add("--region", help=f"the AWS region (default: that of an ECR image, or {ray_up.DEFAULT_REGION})")
+    add("--subnet", metavar="ID", help="a private subnet for all machines; EFA needs one")
+    add("--security-group", metavar="ID", help="the security group of all machines; EFA needs one")
+    add("--instance-profile", metavar="NAME", help="the IAM instance profile of all machines")
+    add("--ami", metavar="ID", help="an Ubuntu AMI with Docker and drivers (default: AWS's Deep Learning Base AMI)")
+
+
+def run(args: argparse.Namespace) -> int:
+    for option, kinds in _KINDS_OF_OPTION.items():
+        if getattr(args, option) is not None and args.kind not in kinds:
+            raise UserError(f"{_flag(option)} is for {' and '.join(kinds)}, not for {args.kind}. Leave it out.")
+    write = _for_ray_up if args.kind == "ray-up" else _for_kuberay
+    sys.stdout.write(write(_cluster(args), args).text())
+    return 0
+
+
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def _cluster(args: argparse.Namespace) -> Cluster:
+    def count(option: str, least: int) -> int | None:
+        number = getattr(args, option)
+        return None if number is None else values.at_least(_flag(option), number, least)
+
+    workers = values.at_least("--workers", args.workers, 1 if args.max_workers is None else 0)
+    return Cluster(
+        name=values.name(args.name),
+        image=values.image(args.image),
+        worker=worker_for(
+            None if args.instance_type is None else values.instance_type(args.instance_type),
+            cpus=count("cpus", 1),
+            memory=None if args.memory is None else values.memory(args.memory),
+            gpus=count("gpus", 0),
+            efa_devices=count("efa", 0),
+        ),
+        workers=workers,
+        max_workers=count("max_workers", max(workers, 1)) or workers,
+        json_logs=args.json_logs,
+    )
+
+
+def _for_kuberay(cluster: Cluster, args: argparse.Namespace) -> Manifest:
+    account = args.service_account
+    options = PodOptions(
+        service_account=None if account is None else values.object_name("--service-account", account),
+        volumes=tuple(values.volume(text) for text in args.volume or ()),
+        env_secrets=tuple(values.object_name("--env-from-secret", name) for name in args.env_from_secret or ()),
+        loki=None if args.loki_url is None else values.loki_url(args.loki_url),
+    )
+    if args.kind == "raycluster":
+        return kuberay.raycluster(cluster, options, pod_monitor=bool(args.pod_monitor))
+    entrypoint = "rayflake bench allreduce --address auto" if args.entrypoint is None else args.entrypoint.strip()
+    if not entrypoint:
+        raise UserError("--entrypoint is empty. Use a shell command, such as 'python /workspace/train.py'.")
+    return kuberay.rayjob(cluster, options, entrypoint, pod_monitor=bool(args.pod_monitor))
+
+
+def _for_ray_up(cluster: Cluster, args: argparse.Namespace) -> Manifest:
+    if (cluster.worker.gpus or cluster.worker.efa_devices) and not cluster.worker.instance_type:
+        raise UserError("ray-up starts machines, so --gpus and --efa need a type that has them. Add --instance-type.")
+    account = ray_up.Account(
+        **{
+            option: values.matching(_flag(option), getattr(args, option), pattern, allowed)
+            for option, (pattern, allowed) in _AWS_FORMS.items()
+            if getattr(args, option) is not None
+        }
+    )
+    for warning in ray_up.warnings(cluster, account):
+        print(f"rayflake: warning: {warning}", file=sys.stderr)
+    return ray_up.ray_up(cluster, account)

@@ -1,0 +1,1 @@
+"""Deployments of an image, for KubeRay and for `ray up`."""

@@ -1,0 +1,135 @@
+"""Checks of the values that a user types, made here so that none is first refused by a cluster."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from urllib.parse import urlsplit
+
+from rayflake.errors import UserError
+
+# KubeRay appends to a name to make those of its Services. This is its limit for a RayJob, the strictest.
+LONGEST_NAME = 47
+
+# The grammar of github.com/distribution/reference, which container runtimes use.
+_HOST_LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
+_HOST = rf"(?:{_HOST_LABEL}(?:\.{_HOST_LABEL})*|\[[0-9a-fA-F:]+\])(?::[0-9]+)?"
+_PATH_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+_IMAGE = re.compile(
+    rf"(?P<name>(?:{_HOST}/)?{_PATH_PART}(?:/{_PATH_PART})*)"
+    r"(?::[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127})?(?:@(?:sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}))?"
+)
+_DNS_LABEL = r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?"
+_MEMORY = re.compile(r"([1-9][0-9]{0,8})(Mi|Gi|Ti)")
+
+
+@dataclass(frozen=True)
+class Volume:
+    claim: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    host: str
+    port: int
+    path: str
+    tls: bool
+
+
+def matching(flag: str, text: str, pattern: str, allowed: str) -> str:
+    if not re.fullmatch(pattern, text):
+        raise _refusal(flag, text, allowed)
+    return text
+
+
+def image(text: str) -> str:
+    match = _IMAGE.fullmatch(text)
+    if not match or len(match["name"]) > 255:
+        raise _refusal(
+            "--image",
+            text,
+            "[REGISTRY/]NAME[:TAG][@sha256:64 HEX DIGITS], with NAME in lower case and no scheme, "
+            "such as registry.example.com/ml/rayflake:1.0",
+        )
+    return text
+
+
+def name(text: str) -> str:
+    return matching(
+        "--name",
+        text,
+        rf"(?=[a-z].{{0,{LONGEST_NAME - 1}}}\Z){_DNS_LABEL}",
+        f"at most {LONGEST_NAME} lower-case letters, digits and hyphens, starting with a letter and not ending "
+        "with a hyphen",
+    )
+
+
+def object_name(flag: str, text: str) -> str:
+    """The name of a Secret, a ServiceAccount or a PersistentVolumeClaim."""
+    return matching(
+        flag,
+        text,
+        rf"(?=.{{1,253}}\Z){_DNS_LABEL}(?:\.{_DNS_LABEL})*",
+        "a Kubernetes name: at most 253 lower-case letters, digits, hyphens and dots, with a letter or digit at "
+        "each end",
+    )
+
+
+def instance_type(text: str) -> str:
+    """A machine type of any cloud. All of them are in lower case, though documents often capitalise them."""
+    return matching(
+        "--instance-type",
+        text.strip().lower(),
+        r"[a-z0-9](?:[a-z0-9._-]{0,61}[a-z0-9])?",
+        "a name of letters, digits, dots and hyphens, such as p5.48xlarge",
+    )
+
+
+def at_least(flag: str, number: int, least: int) -> int:
+    # Kubernetes holds counts in 32 bits.
+    if not least <= number < 2**31:
+        raise _refusal(flag, number, f"a whole number from {least} to {2**31 - 1}")
+    return number
+
+
+def mebibytes(text: str) -> int:
+    match = _MEMORY.fullmatch(text)
+    if not match:
+        raise _refusal("--memory", text, "a whole number followed by Mi, Gi or Ti, such as 64Gi")
+    return int(match[1]) << 10 * ("Mi", "Gi", "Ti").index(match[2])
+
+
+def memory(text: str) -> str:
+    if mebibytes(text) < 1024:
+        raise _refusal("--memory", text, "1Gi or more, which Ray's own processes need")
+    return text
+
+
+def volume(text: str) -> Volume:
+    claim, _, path = text.partition(":")
+    parts = PurePosixPath(path).parts
+    if not path.startswith("/") or len(parts) < 2 or ".." in parts or ":" in path or not path.isprintable():
+        raise _refusal("--volume", text, "CLAIM:/PATH, a PersistentVolumeClaim and a folder, such as datasets:/data")
+    return Volume(object_name("--volume", claim), "/" + "/".join(parts[1:]))
+
+
+def loki_url(text: str) -> Endpoint:
+    # The text is left out of this message, because it may hold a password.
+    refusal = UserError(
+        "--loki-url is not valid. Use http[s]://HOST[:PORT][/PATH] with no password or query, "
+        "such as http://loki.monitoring:3100."
+    )
+    if not re.fullmatch(rf"(?i:https?)://{_HOST}(?:/[\w./-]*)?", text, re.ASCII):
+        raise refusal
+    try:
+        url = urlsplit(text)
+        tls = url.scheme == "https"
+        port = url.port or (443 if tls else 80)
+    except ValueError:
+        raise refusal from None
+    push = "/loki/api/v1/push"
+    return Endpoint(url.hostname or "", port, url.path.rstrip("/").removesuffix(push) + push, tls)
+
+
+def _refusal(flag: str, value: object, allowed: str) -> UserError:
+    return UserError(f"{flag} {value!r} is not valid. Use {allowed}.")
