@@ -120,6 +120,12 @@ def test_autoscaling(options, least, most, autoscaling):
     assert spec.get("enableInTreeAutoscaling", False) == autoscaling
 
 
+def test_metrics_are_open_only_for_a_pod_monitor():
+    for monitored, plain in zip(pods("--pod-monitor"), pods(), strict=True):
+        assert variables(monitored["containers"][0])["RAY_AUTH_SKIP_METRICS"] == "1"
+        assert "RAY_AUTH_SKIP_METRICS" not in variables(plain["containers"][0])
+
+
 @pytest.mark.parametrize(
     ("url", "host", "port", "uri", "tls"),
     [

@@ -43,7 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--service-account", metavar="NAME", help="run the Ray pods as this service account")
     add("--volume", action="append", metavar="CLAIM:/PATH", help="mount a PersistentVolumeClaim; repeatable")
     add("--env-from-secret", action="append", metavar="NAME", help="set a Secret's keys as variables; repeatable")
-    add("--pod-monitor", action="store_true", default=None, help="add a PodMonitor for the Prometheus operator")
+    add(
+        "--pod-monitor", action="store_true", default=None, help="add a PodMonitor, and serve metrics without the token"
+    )
     add("--loki-url", metavar="URL", help="add a sidecar that ships Ray's log files to this Loki")
 
     add = parser.add_argument_group("rayjob").add_argument
@@ -98,14 +100,15 @@ def _for_kuberay(cluster: Cluster, args: argparse.Namespace) -> Manifest:
         service_account=None if account is None else values.object_name("--service-account", account),
         volumes=tuple(values.volume(text) for text in args.volume or ()),
         env_secrets=tuple(values.object_name("--env-from-secret", name) for name in args.env_from_secret or ()),
+        pod_monitor=bool(args.pod_monitor),
         loki=None if args.loki_url is None else values.loki_url(args.loki_url),
     )
     if args.kind == "raycluster":
-        return kuberay.raycluster(cluster, options, pod_monitor=bool(args.pod_monitor))
+        return kuberay.raycluster(cluster, options)
     entrypoint = "rayflake bench allreduce --address auto" if args.entrypoint is None else args.entrypoint.strip()
     if not entrypoint:
         raise UserError("--entrypoint is empty. Use a shell command, such as 'python /workspace/train.py'.")
-    return kuberay.rayjob(cluster, options, entrypoint, pod_monitor=bool(args.pod_monitor))
+    return kuberay.rayjob(cluster, options, entrypoint)
 
 
 def _for_ray_up(cluster: Cluster, args: argparse.Namespace) -> Manifest:

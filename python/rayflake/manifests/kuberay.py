@@ -13,11 +13,11 @@ RAY_VERSION = "2.56.0"
 LINGER_S = 60
 
 
-def raycluster(cluster: Cluster, options: PodOptions, *, pod_monitor: bool) -> Manifest:
-    return _manifest("RayCluster", _cluster_spec(cluster, options), cluster, pod_monitor)
+def raycluster(cluster: Cluster, options: PodOptions) -> Manifest:
+    return _manifest("RayCluster", _cluster_spec(cluster, options), cluster, options)
 
 
-def rayjob(cluster: Cluster, options: PodOptions, entrypoint: str, *, pod_monitor: bool) -> Manifest:
+def rayjob(cluster: Cluster, options: PodOptions, entrypoint: str) -> Manifest:
     spec = {
         "entrypoint": _for_submitter(entrypoint),
         "shutdownAfterJobFinishes": True,
@@ -25,7 +25,7 @@ def rayjob(cluster: Cluster, options: PodOptions, entrypoint: str, *, pod_monito
         "rayClusterSpec": _cluster_spec(cluster, options),
         "submitterPodTemplate": pods.submitter(cluster),
     }
-    return _manifest("RayJob", spec, cluster, pod_monitor)
+    return _manifest("RayJob", spec, cluster, options)
 
 
 def _for_submitter(command: str) -> str:
@@ -63,11 +63,11 @@ def _cluster_spec(cluster: Cluster, options: PodOptions) -> Document:
     return spec
 
 
-def _manifest(kind: str, spec: Document, cluster: Cluster, pod_monitor: bool) -> Manifest:
+def _manifest(kind: str, spec: Document, cluster: Cluster, options: PodOptions) -> Manifest:
     documents: list[Document] = [
         {"apiVersion": "ray.io/v1", "kind": kind, "metadata": {"name": cluster.name}, "spec": spec}
     ]
-    if pod_monitor:
+    if options.pod_monitor:
         documents.append(monitoring.pod_monitor(cluster.name, pods.labels(cluster)))
     notes = [
         "Written by `rayflake manifest`, for KubeRay 1.5.1 or later.",

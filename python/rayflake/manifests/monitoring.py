@@ -5,6 +5,8 @@ from rayflake.manifests.values import Endpoint
 
 RAY_TEMP_DIR = "/tmp/ray"
 FLUENT_BIT_IMAGE = "cr.fluentbit.io/fluent/fluent-bit:4.2.3"
+# Ray asks for its token on the metrics port too. Prometheus isn't given it, since the token also runs any code.
+OPEN_METRICS = {"RAY_AUTH_SKIP_METRICS": "1"}
 
 
 def pod_monitor(name: str, pod_labels: dict[str, str]) -> Document:

@@ -35,6 +35,7 @@ class PodOptions:
     service_account: str | None = None
     volumes: tuple[Volume, ...] = ()
     env_secrets: tuple[str, ...] = ()
+    pod_monitor: bool = False
     loki: Endpoint | None = None
 
     def __post_init__(self) -> None:
@@ -120,7 +121,8 @@ def _claim_volumes(options: PodOptions) -> dict[str, str]:
 
 
 def _ray_container(name: str, cluster: Cluster, options: PodOptions, resources: Document) -> Document:
-    environment: list[Document] = [{"name": key, "value": value} for key, value in cluster.environment.items()]
+    variables = cluster.environment | (monitoring.OPEN_METRICS if options.pod_monitor else {})
+    environment: list[Document] = [{"name": key, "value": value} for key, value in variables.items()]
     if GPU not in resources["limits"]:
         environment.append(NO_GPUS)
     claims = _claim_volumes(options)
