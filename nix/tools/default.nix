@@ -1,0 +1,30 @@
+# The programs that build, copy and test images, pinned by the locks in this folder.
+{ lib, conda, fetch, readCondaLock }:
+let
+  lock = readCondaLock ./rayflake.lock;
+
+  wheel = builtins.head (lib.findFirst (package: package.name == "installer") null
+    (builtins.fromTOML (builtins.readFile ./poetry.lock)).package).files;
+in
+rec {
+  # prefix "linters" [ "shellcheck" ]: a store prefix with those packages.
+  prefix = name: names: conda.forStore "rayflake-${name}" (lock.closureOf names);
+
+  patchelf = conda.forUsr "patchelf" (lock.closureOf [ "patchelf" ]);
+  go = prefix "go" [ "go-nocgo" ];
+  skopeo = prefix "skopeo" [ "skopeo" "bash" ];
+  release = prefix "release-tools" [ "cosign" "grype" "syft" ];
+  cluster = prefix "cluster-tools" [
+    "coredns" "etcd" "kubernetes-client" "kubernetes-node" "kubernetes-server" "minio-server" "prometheus"
+    "opentofu" "terraform-provider-aws" "terraform-provider-google"
+  ];
+  linters = prefix "linters" [ "actionlint" "shellcheck" ];
+
+  # A pure wheel, which Python imports as it is.
+  installer = fetch {
+    kind = "index";
+    project = "installer";
+    inherit (wheel) file;
+    sha256 = lib.last (lib.splitOn ":" wheel.hash);
+  };
+}

@@ -1,0 +1,1 @@
+"""The programs that Nix runs as builders. Private, and independent of the `rayflake` package."""

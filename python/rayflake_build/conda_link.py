@@ -1,0 +1,102 @@
+"""Unpacks conda packages into a folder, linked for the prefix that they will run from."""
+
+import json
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from rayflake_build.errors import BuildError
+from rayflake_build.programs import SEED, on_seed
+from rayflake_build.trees import copy_tree, make_room, matching, plain_mode
+
+# Bytecode that is keyed on times, glibc's 460 MB of locales, and what only conda itself reads.
+_NEVER_USED = ["__pycache__", "locale-archive*", "bin/.*link.sh", "etc/conda"]
+
+
+def replace_prefix(content: bytes, placeholder: str, prefix: str, *, binary: bool) -> bytes:
+    old, new = placeholder.encode(), prefix.encode()
+    if not binary:
+        return content.replace(old, new)
+    if len(new) > len(old):
+        raise BuildError(f"{prefix} is too long a prefix for a conda package. Use a shorter store path.")
+    # A C string keeps its length, so that no offset in the file moves.
+    return re.sub(
+        re.escape(old) + rb"[^\0]*", lambda found: found[0].replace(old, new).ljust(len(found[0]), b"\0"), content
+    )
+
+
+@contextmanager
+def _decompressed(member: IO[bytes]) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as compressed:
+        shutil.copyfileobj(member, compressed)
+        compressed.seek(0)
+        command = [*on_seed(SEED / "bin/zstd"), "-dcq", "--long=31"]
+        with subprocess.Popen(command, stdin=compressed, stdout=subprocess.PIPE) as zstd:
+            assert zstd.stdout
+            yield zstd.stdout
+
+
+def _tars(archive: str) -> Iterator[tarfile.TarFile]:
+    if archive.endswith(".tar.bz2"):
+        with tarfile.open(archive, "r|bz2") as tar:
+            yield tar
+        return
+    with zipfile.ZipFile(archive) as outer:
+        for name in sorted(name for name in outer.namelist() if name.endswith(".tar.zst")):
+            with _decompressed(outer.open(name)) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
+                yield tar
+
+
+def _extract(package: dict[str, Any], folder: Path, scratch: Path) -> list[str]:
+    """Puts the package's files in `folder` and its info/ in `scratch`. Returns the files' names."""
+    names = []
+    asked = package.get("leaveOut", [])
+    unused = set(asked)
+    for tar in _tars(package["archive"]):
+        for member in tar:
+            covering = matching(member.name, asked)
+            unused -= set(covering)
+            if member.isdir() or covering or matching(member.name, _NEVER_USED):
+                continue
+            is_info = member.name.startswith("info/")
+            if is_info and not member.name.startswith(("info/licenses/", "info/paths.json")):
+                continue
+            root = scratch if is_info else folder
+            member = tarfile.tar_filter(member.replace(mode=plain_mode(member.mode), deep=False), str(scratch))
+            make_room(root / member.name)
+            tar.extract(member, root, filter=lambda kept, _: kept.replace(uid=None, gid=None, uname=None, gname=None))  # type: ignore[arg-type]
+            if not is_info:
+                names.append(member.name)
+    if unused:
+        raise BuildError(f"leave-out: {package['name']} has no file that matches {min(unused)!r}. Mend the pattern.")
+    return sorted(names)
+
+
+def link_package(package: dict[str, Any], folder: Path, prefix: str) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        info = Path(scratch, "info")
+        names = _extract(package, folder, Path(scratch))
+        installed = set(names)
+        for entry in json.loads((info / "paths.json").read_bytes())["paths"]:
+            path = folder / entry["_path"]
+            if entry.get("prefix_placeholder") and entry["_path"] in installed and not path.is_symlink():
+                binary = entry.get("file_mode") == "binary"
+                path.write_bytes(replace_prefix(path.read_bytes(), entry["prefix_placeholder"], prefix, binary=binary))
+        if (info / "licenses").is_dir():
+            copy_tree(info / "licenses", folder / "share/licenses" / package["name"])
+    # Scanners find conda packages by this record.
+    record = {key: package[key] for key in ("name", "version", "build", "subdir", "sha256", "license")}
+    record_file = make_room(folder / "conda-meta" / "{name}-{version}-{build}.json".format(**record))
+    record_file.write_text(json.dumps(record | {"fn": package["file"], "files": names}, indent=1))
+
+
+def build(spec: dict[str, Any], out: Path) -> None:
+    for package in spec["packages"]:
+        link_package(package, out, "/usr")

@@ -1,0 +1,55 @@
+"""The one downloader. Nix runs it for each artifact; `bootstrap` and `rayflake fetch` run it as the user."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from rayflake_build.errors import BuildError, redact
+from rayflake_build.git_archive import write_archive
+from rayflake_build.http_download import Client
+from rayflake_build.programs import run
+from rayflake_build.trees import copy_tree
+
+
+def _vendor_go_modules(artifact: dict[str, Any], target: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        module = Path(scratch, "module")
+        copy_tree(Path(artifact["module"]), module)
+        environment = {"HOME": scratch} | os.environ | {"GOPATH": f"{scratch}/go", "GOFLAGS": "-modcacherw"}
+        command = [f"{artifact['tool']}/bin/go", "mod", "vendor", "-o", str(target)]
+        try:
+            run(command, "download nix2container", cwd=module, env=environment | {"GOTOOLCHAIN": "local"})
+        except BuildError as error:
+            raise BuildError(f"{redact(str(error))}\nRun the command again, or set GOPROXY to your mirror.") from None
+
+
+def _check_hash(artifact: dict[str, Any], target: Path) -> None:
+    with target.open("rb") as file:
+        actual = hashlib.file_digest(file, "sha256").hexdigest()
+    if actual != artifact["sha256"]:
+        target.unlink()
+        raise BuildError(
+            f"{artifact['file']} has the wrong hash.\n  locked: {artifact['sha256']}\n  got:    {actual}\n"
+            "Either the lock was edited or the server's file changed. Restore the lock, or, if you trust the new "
+            "file, lock it with `rayflake lock --update NAME`."
+        )
+
+
+def download(artifact: dict[str, Any], target: Path) -> None:
+    if artifact["kind"] == "go":
+        # go checks each module against go.sum, and Nix checks the folder.
+        _vendor_go_modules(artifact, target)
+        return
+    if artifact["kind"] == "git":
+        write_archive(artifact["url"], artifact["commit"], target)
+    else:
+        Client(artifact.get("access", {})).download(artifact, target)
+    _check_hash(artifact, target)
+
+
+def build(spec: dict[str, Any], out: Path) -> None:
+    if "tool" in spec:
+        os.environ["PATH"] = f"{spec['tool']}/bin"
+    download(spec, out)

@@ -1,0 +1,56 @@
+"""Making executables run from the store, on the seed's glibc."""
+
+import os
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+
+from rayflake_build.programs import GLIBC, LOADER, on_seed, run
+
+_X86_64 = 62
+_PT_DYNAMIC = 2
+_PT_INTERP = 3
+
+
+def _segment_types(path: Path) -> set[int]:
+    with path.open("rb") as file:
+        header = file.read(64)
+        if len(header) < 64 or header[:5] != b"\x7fELF\x02":
+            return set()
+        machine, table, entry_size, count = struct.unpack("<18xH12xQ14xHH6x", header)
+        if machine != _X86_64:
+            return set()
+        file.seek(min(table, path.stat().st_size))
+        entries = file.read(entry_size * count)
+    return {int.from_bytes(entries[i * entry_size : i * entry_size + 4], "little") for i in range(count)}
+
+
+def is_dynamic(path: Path) -> bool:
+    return _PT_DYNAMIC in _segment_types(path)
+
+
+def needs_loader(path: Path) -> bool:
+    # A few libraries name a loader too, so that they can print their version.
+    if path.is_symlink() or ".so" in path.suffixes or not os.access(path, os.X_OK):
+        return False
+    return _PT_INTERP in _segment_types(path)
+
+
+class Patchelf:
+    def __init__(self, package: str) -> None:
+        self._command = on_seed(Path(package, "bin/patchelf"))
+
+    def __call__(self, path: Path, *options: str) -> str:
+        return run([*self._command, *options, path], f"patch {path}").decode().strip()
+
+    def search_path(self, path: Path) -> list[str]:
+        return [folder for folder in self(path, "--print-rpath").split(":") if folder]
+
+    def set_search_path(self, path: Path, folders: Sequence[str]) -> None:
+        # DT_RPATH, unlike DT_RUNPATH, also serves the libraries that a program loads.
+        self(path, "--force-rpath", "--set-rpath", ":".join(folders))
+
+    def move_to_store(self, executable: Path, prefix: Path) -> None:
+        own = [folder for folder in self.search_path(executable) if folder.startswith("$")]
+        self(executable, "--set-interpreter", str(LOADER))
+        self.set_search_path(executable, [*own, f"{prefix}/lib", str(GLIBC)])

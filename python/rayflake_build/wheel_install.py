@@ -1,0 +1,88 @@
+"""Installs one wheel for /usr, with its bytecode."""
+
+import csv
+import warnings
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import installer
+from installer.destinations import SchemeDictionaryDestination
+from installer.exceptions import InstallerError
+from installer.records import InvalidRecordEntry, RecordEntry
+from installer.sources import WheelFile
+from installer.utils import Scheme
+
+from rayflake_build.bytecode import compile_folder
+from rayflake_build.errors import BuildError
+from rayflake_build.trees import files_under, matching
+
+
+@dataclass
+class _Destination(SchemeDictionaryDestination):
+    leave_out: list[str] = field(default_factory=list)
+    used: set[str] = field(default_factory=set)
+
+    def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
+        covering = matching(path, self.leave_out)
+        self.used.update(covering)
+        if covering:
+            return RecordEntry(path, None, None)
+        return super().write_to_fs(scheme, path, stream, is_executable or scheme == "scripts")
+
+
+def _complete_record(record: Path, site_packages: Path) -> None:
+    """Keeps RECORD true: without the files that were left out, and with the bytecode."""
+    with record.open(newline="") as file:
+        rows = {row[0]: row for row in csv.reader(file) if (site_packages / row[0]).exists()}
+    for path in files_under(site_packages):
+        name = str(path.relative_to(site_packages))
+        rows.setdefault(name, [name, "", ""])
+    with record.open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(sorted(rows.values()))
+
+
+def _install(wheel: Path, file_name: str, spec: dict[str, Any], out: Path) -> Path:
+    python = f"python{spec['pythonVersion']}"
+    site_packages = out / "lib" / python / "site-packages"
+    with zipfile.ZipFile(wheel) as archive:
+        # A store path's name is not a wheel's name.
+        archive.filename = file_name
+        source = WheelFile(archive)
+        scheme = {
+            "purelib": site_packages,
+            "platlib": site_packages,
+            "headers": out / "include" / python / source.distribution,
+            "scripts": out / "bin",
+            "data": out,
+        }
+        destination = _Destination(
+            {name: str(folder) for name, folder in scheme.items()},
+            interpreter=f"/usr/bin/{python}",
+            script_kind="posix",
+            overwrite_existing=True,
+            leave_out=spec["leaveOut"],
+        )
+        with warnings.catch_warnings(action="ignore"):
+            installer.install(source, destination, {"INSTALLER": b"rayflake\n"})
+        unused = set(spec["leaveOut"]) - destination.used
+        if unused:
+            raise BuildError(f"leave-out: {spec['name']} has no file that matches {min(unused)!r}. Mend the pattern.")
+        return site_packages / source.dist_info_dir / "RECORD"
+
+
+def build(spec: dict[str, Any], out: Path) -> None:
+    wheel = Path(spec["wheel"])
+    if wheel.is_dir():
+        (wheel,) = wheel.glob("*.whl")
+    file_name = spec["file"] or wheel.name
+    try:
+        record = _install(wheel, file_name, spec, out)
+    except (zipfile.BadZipFile, InstallerError, InvalidRecordEntry, KeyError, ValueError) as error:
+        raise BuildError(
+            f"{file_name} is not a valid wheel: {error}. Rebuild it, or lock another version of {spec['name']}."
+        ) from None
+    site_packages = record.parent.parent
+    compile_folder(spec["python"], site_packages, out, "/usr")
+    _complete_record(record, site_packages)
