@@ -1,0 +1,31 @@
+{
+  description = "Reproducible Ray Train container images for EKS and EC2";
+
+  outputs = { self }:
+    let
+      rayflake = import ./nix;
+      inherit (rayflake) api stock;
+    in
+    {
+      lib = { inherit (api) mkImage mkPoetryEnv; };
+
+      packages.x86_64-linux = rayflake.pkgsFor stock // api.imagesOf stock // {
+        default = self.packages.x86_64-linux.eks-image;
+        python-env = stock.env;
+        rayflake = rayflake.cli.package;
+      };
+
+      apps.x86_64-linux = {
+        bootstrap = { type = "app"; program = "${self}/bootstrap"; };
+        e2e = { type = "app"; program = "${rayflake.e2e self}/bin/e2e"; };
+      };
+
+      devShells.x86_64-linux = rayflake.shells;
+      checks.x86_64-linux = rayflake.checks;
+
+      templates.default = {
+        path = ./template;
+        description = "A project that starts from the stock image";
+      };
+    };
+}

@@ -1,0 +1,32 @@
+# `nix flake check`. Only `sanity` needs the image or torch.
+{ lib, buildImage, nix2container, nixTests, runScript, selectFiles, shells, stock, tools }:
+with builtins;
+let
+  root = ../..;
+  # Each check sees the folders that it reads, so that an edit elsewhere doesn't run it again.
+  sourceOf = include: lib.copyFiles "source" root (selectFiles { inherit root include; exclude = [ "result-*" ]; });
+
+  check = name: entries: variables: runScript ({
+    name = "check-${name}";
+    script = ./. + "/${name}.sh";
+    path = [ shells.tools.env ];
+    source = sourceOf entries;
+  } // variables);
+
+  everything = [ "**" ];
+  image = buildImage stock "eks";
+in
+{
+  lint = check "lint" everything { path = [ shells.tools.env tools.linters tools.go ]; inherit (nix2container) vendor; };
+  types = check "types" [ "python" "nix/checks/enter_root.py" "pyproject.toml" ] { };
+  unit = check "unit" everything { };
+  nix = check "nix" [ "tests/nix" "pyproject.toml" ] { answers = toJSON nixTests; passAsFile = [ "answers" ]; };
+
+  sanity = check "sanity" [ "tests/sanity" "tests/support/process.py" "tests/support/stand_ins" "poetry.lock" "rayflake.lock" ] {
+    path = [ ];
+    inherit image;
+    inherit (image) layers;
+    runner = map (package: package.installed) (attrValues (removeAttrs (stock.packagesOf [ "test" ] [ ]) (attrNames stock.packages)));
+    enterRoot = ./enter_root.py;
+  };
+}

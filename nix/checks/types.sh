@@ -1,0 +1,4 @@
+# shellcheck shell=bash disable=SC2154 # the variables come from default.nix
+cd "$source" || exit
+mypy --cache-dir "$TMPDIR/mypy"
+touch "$out"

@@ -1,0 +1,88 @@
+# buildImage project "eks": nix2container's image JSON, with `oci`, `sbom` and the copyTo family.
+{ lib, buildLayer, buildSbom, cli, copyCommands, imageConfig, layerOf, loaderIndex, nix2container, rootfs, runPython }:
+project: kindName:
+with builtins;
+let
+  inherit (project) settings;
+  kinds = import ./kinds.nix;
+  kind = kinds.${kindName} or (lib.fail "there is no image `${kindName}`. Choose from: ${lib.commas (attrNames kinds)}.")
+    // { name = kindName; };
+  layer = buildLayer project;
+  pythonFolder = "/usr/lib/python${project.pythonVersion}";
+
+  native = map (package: package // { leaveOut = project.leaveOut package.name; }) (attrValues project.native.packages);
+  wheels = attrValues project.packages;
+
+  lockedNames = map (package: lib.normalizeName package.name) (native ++ wheels);
+  unknownNames = attrNames (removeAttrs settings.leave-out lockedNames);
+
+  nativeByLayer = groupBy (package: layerOf.native package.name) native;
+  wheelsByLayer = groupBy (package: layerOf.wheel package.name) wheels;
+  packageLayers = map
+    (name: layer name {
+      packages = nativeByLayer.${name} or [ ];
+      trees = map (package: { source = package.installed; target = "/usr"; }) (wheelsByLayer.${name} or [ ]);
+      compile = lib.optional (name == layerOf.native "python") pythonFolder;
+    })
+    (filter (name: nativeByLayer ? ${name} || wheelsByLayer ? ${name}) layerOf.order);
+
+  inventory = {
+    version = 1;
+    inherit (project) name;
+    image = kindName;
+    packages = map
+      (package: {
+        type = "conda";
+        inherit (package) name version file sha256 license build subdir;
+        layer = layerOf.native package.name;
+        builtFromSource = false;
+      })
+      native ++ map
+      (package: {
+        type = "pypi";
+        inherit (package) name version;
+        inherit (package.source) file sha256;
+        layer = layerOf.wheel package.name;
+        builtFromSource = !package.source.isWheel;
+      })
+      wheels;
+  };
+
+  index = loaderIndex project native [ ];
+  code = lib.copyFiles "code" project.projectDir project.codeFiles;
+  hasSourceFolder = any (lib.hasPrefix "src/") project.codeFiles;
+
+  layers = packageLayers ++ [
+    (layer "loader" { trees = [{ source = index; target = "/"; }]; })
+    (layer "rayflake" (cli.layer project))
+  ] ++ lib.optional (project.codeFiles != [ ]) (layer "code" {
+    trees = [{ source = code; target = "/workspace"; }];
+    files = lib.optionalAttrs hasSourceFolder { "${pythonFolder}/site-packages/workspace.pth".text = "/workspace/src\n"; };
+  }) ++ [
+    # eks and ec2 differ in this layer alone.
+    (layer "inventory" {
+      files = rootfs project kind // { "usr/share/rayflake/inventory.json".text = toJSON inventory; };
+    })
+  ];
+
+  imageName = if settings.name != null then settings.name else project.name;
+  imageTag = if settings.tag != null then settings.tag else kindName;
+
+  image = runPython {
+    name = "image-${kindName}.json";
+    module = "rayflake_build.image_json";
+    spec = { inherit layers nix2container; config = imageConfig project kind; };
+  };
+
+  oci = runPython {
+    name = "image-${kindName}-oci";
+    module = "rayflake_build.oci_layout";
+    spec = { inherit image nix2container; tag = imageTag; };
+  };
+in
+if unknownNames != [ ] then lib.fail "`leave-out` names ${head unknownNames}, which is not in the image. Mend the name in pyproject.toml."
+else image // copyCommands oci "${imageName}:${imageTag}" // rec {
+  inherit imageName imageTag inventory layers oci;
+  wheels = mapAttrs (_: package: package.installed) project.packages;
+  sbom = buildSbom { inherit inventory wheels; };
+}

@@ -1,0 +1,13 @@
+# buildLayer project name { packages, trees, files, compile }: one compressed layer.
+# It holds conda packages, store folders as { source, target }, and a table of files; `compile` lists folders of Python.
+{ nix2container, runPython }:
+project: name: { packages ? [ ], trees ? [ ], files ? { }, compile ? [ ] }:
+runPython {
+  name = "layer-${name}";
+  module = "rayflake_build.layer";
+  spec = {
+    inherit name packages trees files compile nix2container;
+    inherit (project.settings) compression;
+    python = if compile == [ ] then null else project.python;
+  };
+}

@@ -1,0 +1,21 @@
+# loaderIndex project packages trees: the links to glibc and CUDA, and the ld.so.cache for those packages and trees.
+{ runPython }:
+project: packages: trees: runPython {
+  name = "loader-index";
+  module = "rayflake_build.loader_index";
+  allowedReferences = [ ];
+  spec = {
+    inherit packages trees;
+    cudaWheels = map (package: package.installed) project.cudaPackages;
+    # NVIDIA's runtime adds its own file to ld.so.conf.d, and runs ldconfig again.
+    configuration = [
+      "include /etc/ld.so.conf.d/*.conf"
+      "/usr/local/nvidia/lib64"
+      "/usr/local/lib"
+      "/usr/lib"
+      "/usr/lib/x86_64-linux-gnu"
+      "/usr/local/cuda/lib64"
+      "/opt/amazon/ofi-nccl/lib64"
+    ];
+  };
+}

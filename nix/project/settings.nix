@@ -1,0 +1,23 @@
+# readSettings table: [tool.rayflake] with its defaults. The CLI checks the values too, against the same schema.
+{ lib }:
+with builtins;
+let
+  schema = fromJSON (readFile ./settings.schema.json);
+
+  withDefaults = where: { properties, ... }: given:
+    let unknown = attrNames (removeAttrs given (attrNames properties)); in
+    if unknown == [ ] then mapAttrs (_: rule: rule.default) properties // given
+    else lib.fail "[${where}] has no setting `${head unknown}`. It has: ${lib.commas (attrNames properties)}.";
+
+  byPackage = table: listToAttrs (lib.mapAttrsToList (name: value: { name = lib.normalizeName name; inherit value; }) table);
+in
+table:
+let
+  settings = withDefaults "tool.rayflake" schema table;
+  source = byPackage settings.source;
+in
+settings // {
+  inherit source;
+  leave-out = byPackage settings.leave-out;
+  sourceOf = name: withDefaults "tool.rayflake.source.${name}" schema."$defs".source (source.${name} or { });
+}

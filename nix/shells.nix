@@ -1,0 +1,20 @@
+# `nix develop` and `nix develop .#tools`.
+{ pythonEnv, stock, tools }:
+let
+  shell = name: groups:
+    let env = pythonEnv stock "${name}-env" (builtins.attrValues (stock.packagesOf groups [ ])); in
+    derivation {
+      inherit name;
+      system = "x86_64-linux";
+      # `nix develop` needs a builder named bash, and `outputs`.
+      builder = "${stock.prefix}/bin/bash";
+      outputs = [ "out" ];
+      args = [ "-c" ": >$out" ];
+      toolPath = "${env}/bin:${stock.prefix}/bin:${tools.linters}/bin:${tools.go}/bin:${tools.skopeo}/bin";
+      shellHook = builtins.readFile ./shell-hook.sh;
+    } // { inherit env; };
+in
+{
+  default = shell "rayflake-dev" [ "main" "test" "dev" "image" ];
+  tools = shell "rayflake-tools" [ "main" "test" "dev" ];
+}
