@@ -1,0 +1,22 @@
+"""`rayflake build`."""
+
+import argparse
+from pathlib import Path
+
+from rayflake.project.build import build_image
+from rayflake.project.copy import built_reference, check_destination, copy_image
+from rayflake.project.settings import load_project
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", default=Path(), help="the project (default: .)")
+    parser.add_argument("--image", metavar="NAME", default="eks", help="eks (the default), ec2, eks-efa or ec2-efa")
+    parser.add_argument("--to", metavar="DEST", help="a skopeo destination: docker://REGISTRY/NAME:TAG, oci:DIR, ...")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.to is not None:
+        check_destination(args.to)
+    plan = build_image(load_project(args.folder), args.image)
+    print(built_reference(plan) if args.to is None else copy_image(plan, args.to))
+    return 0

@@ -1,0 +1,35 @@
+"""Making a project from the template."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from rayflake.errors import UserError
+from rayflake.project.flake import FLAKE
+
+_TEMPLATE = FLAKE / "template"
+
+
+def project_name(folder: Path) -> str:
+    """A name that both Python packaging and image registries accept."""
+    plain = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode()
+    return "-".join(re.findall("[a-z0-9]+", plain.lower())) or "my-training"
+
+
+def create_project(folder: Path) -> list[str]:
+    """Returns the names of the files that it wrote."""
+    names = sorted(file.name for file in _TEMPLATE.iterdir() if file.is_file())
+    taken = [name for name in names if (folder / name).exists() or (folder / name).is_symlink()]
+    if taken:
+        raise UserError(
+            f"{folder} already has {', '.join(taken)}, and init overwrites nothing. Choose another folder; "
+            "or, if this is a Poetry project already, run `rayflake build` in it as it is."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        content = (_TEMPLATE / name).read_bytes()
+        if name == "pyproject.toml":
+            content = content.replace(b"my-training", project_name(folder).encode())
+        with (folder / name).open("xb") as file:
+            file.write(content)
+    return names
