@@ -1,0 +1,33 @@
+import os
+import shutil
+
+import pytest
+
+from support.nix import ROOT
+from support.process import run
+from support.registry import running_registry
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+def _in_podman(kind):
+    run("nix", "run", f"{ROOT}#{kind}-image.copyToPodman", timeout=3600)
+    return f"localhost/rayflake:{kind}"
+
+
+@pytest.fixture(scope="session")
+def eks_image():
+    return _in_podman("eks")
+
+
+@pytest.fixture(scope="session")
+def ec2_image():
+    return _in_podman("ec2")
+
+
+@pytest.fixture(scope="session")
+def registry(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("registry")
+    with running_registry(folder) as address:
+        yield address
+    shutil.rmtree(folder)

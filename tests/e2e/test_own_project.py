@@ -1,0 +1,123 @@
+"""A user's own project, from an installed CLI to a running image."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+from support.nix import FIXTURES, ROOT, build_expression, call, copy_of, nix_build
+from support.podman import load, run_in
+from support.process import run
+from support.projects import changed_layers, layers_of, manifest_digest, rayflake
+
+# What a user's shell has: none of the pinned tools, and no checkout.
+HOST = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {"PATH": "/usr/sbin:/usr/bin"}
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    folder = copy_of(ROOT, tmp_path_factory.mktemp("git") / "rayflake")
+    for step in (["init"], ["add", "."], ["commit", "-m", "snapshot"]):
+        run("git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com", *step)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def shell(repository, tmp_path_factory):
+    """Runs a script in a Python 3.11 venv that has our wheel."""
+    venv = tmp_path_factory.mktemp("cli") / "my venv"
+    run("/usr/bin/python3.11", "-m", "venv", venv, env=HOST)
+    environment = HOST | {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{HOST['PATH']}"}
+
+    def run_script(script, cwd):
+        return run("bash", "-ec", script, cwd=cwd, env=environment, timeout=3600)
+
+    run_script(f"pip wheel -q --no-deps {repository} && pip install -q rayflake-*.whl", venv)
+    return run_script
+
+
+@pytest.fixture(scope="module")
+def project(shell, tmp_path_factory):
+    """A new project with one more package, built into ./out."""
+    parent = tmp_path_factory.mktemp("projects")
+    nix_build("eks-image")
+    shell("rayflake init 'Mön projet' && cd 'Mön projet' && poetry add inflection", parent)
+    folder = parent / "Mön projet"
+    (folder / "data").mkdir()
+    with (folder / "data/corpus.bin").open("wb") as sparse:
+        sparse.truncate(50 * 2**30)
+    reference = shell("rayflake build --to oci:out", folder).stdout
+    assert reference == f"mon-projet@{manifest_digest(folder / 'out')}\n"
+    yield folder
+    shutil.rmtree(folder)
+
+
+def test_one_more_package_costs_a_few_small_layers_and_imports(project):
+    stock = nix_build("eks-image.oci")
+    changed = changed_layers(stock, project / "out")
+    assert {re.sub(r"-\d$", "", name) for name in changed} == {"added", "code", "inventory"}
+    assert sum(layers_of(project / "out")[name]["size"] for name in changed) < 20e6
+    image = load(project / "out", "localhost/rayflake-test:own")
+    script = "import inflection, os; print(inflection.pluralize('ray'), os.listdir())"
+    assert run_in(image, "python", "-c", script).stdout == "rays ['train.py']\n"
+
+
+def test_the_cli_from_a_git_url_builds_the_same_image(project, repository, shell):
+    shell(f"pip install -q --force-reinstall --no-deps git+file://{repository}", project)
+    assert shell("rayflake build", project).stdout == f"mon-projet@{manifest_digest(project / 'out')}\n"
+
+
+def test_the_flake_builds_from_a_git_url_in_another_folder(repository, tmp_path):
+    run("nix", "build", f"git+file://{repository}#eks-image", cwd=tmp_path, timeout=3600)
+    assert (tmp_path / "result").resolve() == nix_build("eks-image")
+
+
+def test_another_flake_uses_the_template_and_the_library(repository, tmp_path):
+    run("nix", "flake", "init", "--template", f"git+file://{repository}", cwd=tmp_path)
+    (tmp_path / "flake.nix").write_text(f"""{{
+      inputs.rayflake.url = "git+file://{repository}";
+      outputs = {{ self, rayflake }}: {{
+        image = rayflake.lib.mkImage {{ projectDir = ./.; image = "ec2"; tag = "v2"; }};
+        env = rayflake.lib.mkPoetryEnv {{ projectDir = ./.; }};
+      }};
+    }}""")
+    assert run("nix", "eval", "--raw", f"{tmp_path}#image.imageTag").stdout == "v2"
+    assert changed_layers(nix_build("ec2-image.oci"), nix_build("image.oci", tmp_path)) == {"code", "inventory"}
+    paths = [run("nix", "eval", "--raw", name).stdout for name in (f"{tmp_path}#env", f"{ROOT}#python-env")]
+    assert paths[0] == paths[1]
+
+
+@pytest.mark.slow
+def test_a_torch_cuda_extension_builds_from_source_bit_for_bit(tmp_path):
+    project = tmp_path / "project"
+    rayflake("init", project)
+    copy_of(FIXTURES / "cuda-extension", project / "scale")
+    with (project / "pyproject.toml").open("a") as file:
+        file.write("""
+            [tool.poetry.dependencies]
+            scale = { path = "scale", python = "~3.13" }
+            [tool.rayflake.source.scale]
+            build-requires = ["torch", "ninja", "numpy"]
+            cuda-architectures = ["8.0", "9.0"]
+            jobs = 2
+        """)
+    text = (project / "pyproject.toml").read_text()
+    (project / "pyproject.toml").write_text(text.replace("dependencies = [", 'dependencies = ["scale",', 1))
+    rayflake("lock", project)
+    rayflake("build", project, timeout=3600)
+
+    image = load(project / ".rayflake/eks/oci", "localhost/rayflake-test:extension")
+    script = """
+import torch, scale
+values = torch.ones(2)
+torch.ops.scale.in_place(values, 3)
+library = open(scale.__file__, "rb").read()
+print(values.tolist(), b"sm_80" in library, b"sm_90" in library, b"/nix/store" in library)
+"""
+    assert run_in(image, "python", "-c", script).stdout == "[3.0, 3.0] True True False\n"
+
+    installed = build_expression(call("mkImage", project) + ".wheels.scale").stdout.strip()
+    deriver = run("nix-store", "--query", "--deriver", installed).stdout.strip()
+    inputs = run("nix-store", "--query", "--references", deriver).stdout.split()
+    run("nix-store", "--realise", "--check", *(path for path in inputs if path.endswith("-wheel.drv")), timeout=3600)

@@ -1,0 +1,63 @@
+"""What a change rebuilds, shown by derivation paths. Nothing is built here."""
+
+import re
+
+import pytest
+
+from support.nix import ROOT, copy_of
+from support.process import run
+
+
+def derivations(flake):
+    image = run("nix", "eval", "--raw", f"{flake}#eks-image.drvPath").stdout
+    return {path for path in run("nix-store", "--query", "--requisites", image).stdout.split() if path.endswith(".drv")}
+
+
+@pytest.fixture(scope="module")
+def stock():
+    return derivations(ROOT)
+
+
+def rebuilt(flake, stock):
+    return {re.sub(r"^[^-]*-|\.drv$", "", path) for path in derivations(flake) - stock}
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+def test_the_docs_the_tests_and_stray_bytecode_rebuild_nothing(stock, tmp_path):
+    flake = copy_of(ROOT, tmp_path / "flake")
+    for name in ("README.md", "docs/architecture.md", "tests/sanity/conftest.py", "tests/e2e/conftest.py"):
+        append(flake / name, "# edited\n")
+    for package in ("rayflake", "rayflake_build"):
+        (flake / "python" / package / "__pycache__").mkdir()
+        append(flake / "python" / package / "__pycache__/stray.pyc", "x")
+    assert rebuilt(flake, stock) == set()
+
+
+def test_the_cli_rebuilds_its_own_layer_alone(stock, tmp_path):
+    flake = copy_of(ROOT, tmp_path / "flake")
+    append(flake / "python/rayflake/cli/build.py", "# edited\n")
+    assert rebuilt(flake, stock) == {"layer-rayflake", "image-eks.json"}
+
+
+def test_the_layer_builder_reinstalls_no_wheel(stock, tmp_path):
+    flake = copy_of(ROOT, tmp_path / "flake")
+    append(flake / "python/rayflake_build/layer.py", "# edited\n")
+    names = rebuilt(flake, stock)
+    assert "layer-torch" in names
+    assert {name for name in names if not name.startswith("layer-")} == {"image-eks.json"}
+
+
+def test_another_ray_rebuilds_its_own_layer_and_the_inventory(stock, tmp_path):
+    flake = copy_of(ROOT, tmp_path / "flake")
+    lock = (flake / "poetry.lock").read_text()
+    version = re.search(r'name = "ray"\nversion = "(.*)"', lock)[1]
+    lock = lock.replace(f'"ray"\nversion = "{version}"', '"ray"\nversion = "2.999"').replace(
+        f"ray-{version}-", "ray-2.999-"
+    )
+    (flake / "poetry.lock").write_text(lock)
+    names = {name for name in rebuilt(flake, stock) if not name.endswith(".whl")}
+    assert names == {"ray-2.999", "layer-ray", "layer-inventory", "image-eks.json"}

@@ -1,0 +1,140 @@
+"""[tool.rayflake] and the project commands, on a small project."""
+
+import json
+import tomllib
+
+from support.nix import ROOT
+from support.podman import load, podman, run_in
+from support.process import run
+from support.projects import assert_refused, changed_layers, layers_of, new_project, rayflake, small_project
+
+TRICKY = 'it\'s "$(text)" ${and} \\ é\n'
+
+
+def built(project, *options):
+    rayflake("build", project, *options, timeout=1800)
+    return (project / ".rayflake/eks/oci").resolve()
+
+
+def test_the_settings_reach_the_image(tmp_path, registry):
+    settings = f"""
+        name = "team/trainer"
+        tag = "v7"
+        user = "root"
+        include = ["*.py", "src", "conf", "conf/public.pem"]
+        exclude = ["test_*.py"]
+        environment = {{ GREETING = {json.dumps(TRICKY)} }}
+        labels = {{ "com.example.note" = {json.dumps(TRICKY)} }}
+        leave-out = {{ markupsafe = ["*.c"], gdb = ["bin/gdbserver"] }}
+        native-packages = ["jq"]
+        source.docopt.patches = ["docopt.patch"]
+        [tool.other]
+        since = 2025-01-01
+    """
+    project = small_project(tmp_path / "project", settings)
+    (project / "docopt.patch").write_text(
+        "--- a/docopt.py\n+++ b/docopt.py\n@@ -12 +12 @@\n-__version__ = '0.6.2'\n+__version__ = 'ours'\n"
+    )
+    wanted = ["conf/a b.yaml", "conf/public.pem", "hello.py", "src/model/__init__.py"]
+    private = [
+        "conf/.env",
+        "conf/.env.local",
+        "conf/.git/config",
+        "conf/id_rsa",
+        "conf/TLS.KEY",
+        "conf/.aws/credentials",
+    ]
+    for name in [*wanted, *private, "src/test_model.py", "src/__pycache__/a.pyc", "notes.txt"]:
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).touch()
+    assert "jq (native): absent -> " in rayflake("lock", project).stdout
+
+    reference = rayflake(
+        "build", project, "--image", "ec2", "--to", f"docker://{registry}/mine:1", timeout=1800
+    ).stdout.strip()
+    assert reference.startswith(f"{registry}/mine@sha256:")
+    podman("pull", "--tls-verify=false", reference)
+    script = """
+import docopt, glob, importlib.metadata, json, model, os, shutil, subprocess
+files = importlib.metadata.distribution("markupsafe").read_text("RECORD")
+print(json.dumps([
+    os.getuid(), os.environ["GREETING"], docopt.__version__,
+    sorted(filter(os.path.isfile, glob.glob("**", recursive=True, include_hidden=True))),
+    "_speedups.c," in files, glob.glob("/usr/lib/*/site-packages/markupsafe/*.c"), shutil.which("gdbserver"),
+    subprocess.check_output(["jq", "-n", "1 + 1"], text=True),
+]))
+"""
+    seen = json.loads(run_in(reference, "python", "-Bc", script).stdout)
+    assert seen == [0, TRICKY, "ours", wanted, False, [], None, "2\n"]
+    assert json.loads(podman("inspect", reference).stdout)[0]["Labels"]["com.example.note"] == TRICKY
+    assert rayflake("build", project, "--image", "ec2").stdout == f"team/trainer@{reference.split('@')[1]}\n"
+
+
+def test_gzip_layers_run(tmp_path):
+    oci = built(small_project(tmp_path / "project", 'compression = "gzip"'))
+    assert {layer["mediaType"].split("+")[1] for layer in layers_of(oci).values()} == {"gzip"}
+    for layer in layers_of(oci).values():
+        assert (oci / "blobs" / layer["digest"].replace(":", "/")).open("rb").read(2) == b"\x1f\x8b"
+    assert run_in(load(oci, "localhost/rayflake-test:gzip"), "python", "hello.py").stdout == "hello from /workspace\n"
+
+
+def test_an_edit_changes_the_code_layer_alone_and_a_build_outlives_garbage_collection(tmp_path):
+    project = small_project(tmp_path / "project")
+    before = built(project)
+    (project / "hello.py").write_text("print('edited')\n")
+    assert changed_layers(before, built(project)) == {"code"}
+
+    kept = run("nix-store", "--query", "--requisites", project / ".rayflake/eks").stdout
+    for name in (
+        "-docopt-0.6.2.tar.gz\n",
+        "-docopt-0.6.2\n",
+        "-rayflake-native\n",
+        "-nix2container\n",
+        "-layer-python\n",
+    ):
+        assert name in kept
+    assert str(project / ".rayflake/eks") in run("nix-store", "--gc", "--print-roots").stdout
+
+
+def test_a_mistyped_image_or_destination_is_refused(tmp_path):
+    project = small_project(tmp_path / "project")
+    assert_refused(rayflake("build", project, "--image", "gke", check=False), "no image `gke`", "ec2")
+    assert_refused(rayflake("build", project, "--to", "example.com/a", check=False), "docker://example.com/a")
+
+
+def pins(project):
+    python = tomllib.loads((project / "poetry.lock").read_text())["package"]
+    native = json.loads((project / "rayflake.lock").read_text())["packages"]
+    return {package["name"]: package["version"] for package in python + native}
+
+
+def test_lock_moves_only_what_it_is_asked_to(tmp_path):
+    old = 'dependencies = ["six==1.15.0", "idna==3.4"]\n[tool.rayflake]\nnative-packages = ["jq 1.7.*", "tree 2.1.*"]'
+    project = new_project(tmp_path / "project", old)
+    before = pins(project)
+    stock = {
+        package["name"]: package["version"] for package in json.loads((ROOT / "rayflake.lock").read_text())["packages"]
+    }
+    assert stock.items() <= before.items()
+
+    text = (project / "pyproject.toml").read_text()
+    (project / "pyproject.toml").write_text(text.replace("==", ">=").replace(" 1.7.*", "").replace(" 2.1.*", ""))
+    rayflake("lock", project)
+    assert pins(project) == before
+
+    for name in ("Six", "jq"):
+        before = pins(project)
+        rayflake("lock", project, "--update", name)
+        assert {key for key, version in pins(project).items() if before.get(key, version) != version} == {name.lower()}
+    assert_refused(rayflake("lock", project, "--update", "idan", check=False), "Did you mean `idna`?")
+
+
+def test_a_failed_lock_leaves_every_file_as_it_was(tmp_path):
+    project = new_project(tmp_path / "project", 'dependencies = ["six"]')
+    text = (project / "pyproject.toml").read_text()
+    (project / "pyproject.toml").write_text(
+        text.replace("six", "six>=999") + '[tool.rayflake]\nnative-packages = ["jq"]'
+    )
+    before = {file: file.read_bytes() for file in project.iterdir()}
+    assert_refused(rayflake("lock", project, check=False), "six", "999")
+    assert {file: file.read_bytes() for file in project.iterdir()} == before

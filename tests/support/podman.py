@@ -1,0 +1,25 @@
+"""Running images in podman, with no route out."""
+
+from support.process import run
+
+# Without CAP_SYS_RESOURCE, podman cannot raise these to its own defaults.
+RUN_OPTIONS = (
+    "--ulimit=nofile=20000:20000",
+    "--ulimit=nproc=4096:4096",
+    "--env=AWS_EC2_METADATA_DISABLED=true",
+)
+
+
+def podman(*arguments, **options):
+    # crun refuses a machine with both cgroup versions.
+    return run("podman", "--runtime=runc", *arguments, **options)
+
+
+def run_in(image, *command, options=(), **run_options):
+    return podman("run", "--rm", "--network=none", *RUN_OPTIONS, *options, image, *command, **run_options)
+
+
+def load(oci, reference):
+    """Puts an OCI layout into podman. Layers that it already has are not unpacked again."""
+    run("skopeo", "--insecure-policy", "copy", f"oci:{oci}", f"containers-storage:{reference}")
+    return reference

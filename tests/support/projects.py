@@ -1,0 +1,81 @@
+"""Small projects and packages, made on the spot."""
+
+import base64
+import hashlib
+import json
+import sys
+import zipfile
+
+from support.nix import FIXTURES, build_expression, call, copy_of
+from support.process import run
+
+
+def rayflake(*arguments, **options):
+    return run(sys.executable, "-m", "rayflake", *arguments, **options)
+
+
+def assert_refused(result, *words):
+    """A short error that has the words, and no traceback."""
+    assert result.returncode != 0, result.stdout
+    assert "Traceback" not in result.stderr, result.stderr
+    for word in words:
+        assert word in result.stderr, result.stderr
+
+
+def small_project(folder, settings=""):
+    copy_of(FIXTURES / "small", folder)
+    with (folder / "pyproject.toml").open("a") as file:
+        file.write(f"\n[tool.rayflake]\n{settings}\n")
+    return folder
+
+
+def new_project(folder, body, **lock_options):
+    """`body` continues the [project] table."""
+    folder.mkdir(exist_ok=True)
+    head = 'tool.poetry.package-mode = false\n[project]\nname = "case"\nversion = "1"\nrequires-python = ">=3.13"\n'
+    (folder / "pyproject.toml").write_text(f"{head}{body}\n")
+    rayflake("lock", folder, **lock_options)
+    return folder
+
+
+def python_of(project, arguments=""):
+    return build_expression(call("mkPoetryEnv", project, arguments)).stdout.strip() + "/bin/python"
+
+
+def make_wheel(folder, name, version, files):
+    info = f"{name}-{version}.dist-info"
+    files = {
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        **files,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    wheel = folder / f"{name}-{version}-py3-none-any.whl"
+    record = f"{info}/RECORD,,\n"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).rstrip(b"=").decode()
+            record += f"{path},sha256={digest},{len(text.encode())}\n"
+        archive.writestr(f"{info}/RECORD", record)
+    return wheel
+
+
+def manifest_digest(oci):
+    return json.loads((oci / "index.json").read_bytes())["manifests"][0]["digest"]
+
+
+def layers_of(oci):
+    """Each layer's descriptor, by the layer's name."""
+
+    def blob(digest):
+        return json.loads((oci / "blobs" / digest.replace(":", "/")).read_bytes())
+
+    manifest = blob(manifest_digest(oci))
+    names = [entry["created_by"].split()[-1] for entry in blob(manifest["config"]["digest"])["history"]]
+    return dict(zip(names, manifest["layers"], strict=True))
+
+
+def changed_layers(before, after):
+    old, new = layers_of(before), layers_of(after)
+    return {name for name in old | new if old.get(name) != new.get(name)}
