@@ -1,7 +1,6 @@
 """Joining a running Ray cluster, for the doctor and the benchmark."""
 
 import logging
-import os
 import socket
 import sys
 from collections import Counter
@@ -37,11 +36,9 @@ class RayNode:
 def connected(address: str) -> Iterator[list[RayNode]]:
     """Yields the live nodes."""
     if address == "auto":
-        address = os.environ.get("RAY_ADDRESS") or address
-    if address != "auto":
-        _require_listener(address)
-    # Ray's default is to try a dead cluster for minutes.
-    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")
+        address = _local_cluster()
+    # Ray itself tries a dead cluster for many minutes.
+    _require_listener(address)
     import ray
 
     # Ray prints its notices to standard output, where they would spoil the JSON.
@@ -57,6 +54,16 @@ def connected(address: str) -> Iterator[list[RayNode]]:
             yield live_nodes(ray.nodes())
         finally:
             ray.shutdown()
+
+
+def _local_cluster() -> str:
+    """What auto means to Ray: RAY_ADDRESS, or else the cluster that this machine last started or joined."""
+    from ray._private.services import get_ray_address_from_environment
+
+    try:
+        return str(get_ray_address_from_environment("auto", None))
+    except ConnectionError:
+        raise UserError("no Ray cluster runs here. Start one with `ray start --head`, or give --address.") from None
 
 
 def _require_listener(address: str) -> None:
