@@ -1,6 +1,6 @@
 # rootfs project kind: the files that make the packages an ordinary system, as a table for writeFiles.
 # rootfs/common is in every image, and rootfs/PLATFORM in that platform's.
-{ lib }:
+{ lib, imageConfig }:
 project: kind:
 with builtins;
 let
@@ -13,7 +13,7 @@ let
   folders = mapAttrs (_: mode: { directory = true; inherit mode; }) {
     "dev" = "755";
     "etc/ld.so.conf.d" = "755";
-    "home/ray" = "755";
+    "etc/ssh/ssh_config.d" = "755";
     "mnt" = "755";
     "proc" = "755";
     "root" = "700";
@@ -21,9 +21,15 @@ let
     "sys" = "755";
     "tmp" = "1777";
     "usr/local/bin" = "755";
+    "usr/local/lib" = "755";
+    "usr/local/sbin" = "755";
+    "var/cache/ldconfig" = "700";
+    "var/empty" = "755";
     "var/log" = "755";
     "var/tmp" = "1777";
-    "workspace" = "755";
+    # Open to all, since a pod may run under any id.
+    "home/ray" = "1777";
+    "workspace" = "1777";
   };
 
   links = mapAttrs (_: link: { inherit link; }) {
@@ -32,10 +38,47 @@ let
     "lib64" = "usr/lib64";
     "sbin" = "usr/sbin";
     "usr/bin/sh" = "bash";
+    "usr/sbin/sshd" = "../bin/sshd";
     "var/run" = "../run";
     "etc/localtime" = "/usr/share/zoneinfo/UTC";
+    "usr/lib/os-release" = "../../etc/os-release";
+
+    # Debian's, Alpine's and Red Hat's names. A bundle that is mounted at any of them lands on the one file.
     "etc/ssl/certs/ca-certificates.crt" = "/usr/ssl/cacert.pem";
-    "opt/venv/bin/python" = "/usr/bin/python${project.pythonVersion}";
+    "etc/ssl/cert.pem" = "/usr/ssl/cacert.pem";
+    "etc/pki/tls/certs/ca-bundle.crt" = "/usr/ssl/cacert.pem";
+
+    # OpenSSH is built for /usr/etc, and everyone configures it in /etc/ssh.
+    "usr/etc/ssh_config" = "/etc/ssh/ssh_config";
+    "usr/etc/sshd_config" = "/etc/ssh/sshd_config";
+
+    # The paths of AWS's Deep Learning Containers.
+    "opt/venv/bin" = "/usr/bin";
+    "opt/amazon/efa/bin" = "/usr/bin";
+    "opt/amazon/efa/include" = "/usr/include";
+    "opt/amazon/efa/lib" = "/usr/lib";
+    "opt/amazon/efa/lib64" = "/usr/lib";
+    "opt/amazon/openmpi/bin" = "/usr/bin";
+    "opt/amazon/openmpi/include" = "/usr/include";
+    "opt/amazon/openmpi/lib" = "/usr/lib";
+    "opt/amazon/openmpi/lib64" = "/usr/lib";
+  };
+
+  # sshd and `su -` start from an empty environment, so the image's variables are written down for them too.
+  variables = filter (variable: !elem variable.name [ "HOME" "USER" ]) (map
+    (entry: let parts = match "([^=]+)=(.*)" entry; in { name = head parts; value = lib.last parts; inherit entry; })
+    (imageConfig project kind).Env);
+  quoteForSshd = text: "\"${replaceStrings [ "\\" "\"" ] [ "\\\\" "\\\"" ] text}\"";
+  restore = { name, value, ... }:
+    if name == "PATH" then "add_to_path ${lib.quoteForShell value}\n"
+    else "[ \"\${${name}+set}\" ] || export ${name}=${lib.quoteForShell value}\n";
+
+  environmentFiles = {
+    "etc/profile.d/00-image.sh".text = concatStringsSep "" (map restore variables);
+    # Its format has no way to write a line break.
+    "etc/ssh/sshd_config.d/90-image.conf".text = "SetEnv ${concatStringsSep " " (map
+      (variable: quoteForSshd variable.entry)
+      (filter (variable: !lib.hasInfix "\n" variable.value) variables))}\n";
   };
 in
-folders // links // filesOf ./rootfs/common // filesOf (./rootfs + "/${kind.platform}")
+folders // links // environmentFiles // filesOf ./rootfs/common // filesOf (./rootfs + "/${kind.platform}")
