@@ -39,11 +39,14 @@ class Worker:
         if self.backend == "nccl":
             self.device = f"cuda:{gpus_of_node.index(self.gpu_ids()[0])}"
             os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpus_of_node)
-            os.environ.update(nccl_log.settings(f"/proc/self/fd/{self.log.fileno()}"))
+            self.catch_nccl_log()
         import torch
 
         if self.backend == "nccl":
             torch.cuda.set_device(self.device)
+
+    def catch_nccl_log(self) -> None:
+        os.environ.update(nccl_log.settings(f"/proc/self/fd/{self.log.fileno()}"))
 
     def host_meeting(self, address: str, world_size: int) -> int:
         """Open the group's rendezvous on a free port, and return the port."""
