@@ -36,6 +36,7 @@ let
     nix2container = call ./image/nix2container.nix;
     buildLayer = call ./image/layer.nix;
     layerOf = call ./image/layers.nix;
+    efaStack = call ./image/efa.nix;
     loaderIndex = call ./image/loader-index.nix;
     rootfs = call ./image/rootfs.nix;
     imageConfig = call ./image/config.nix;

@@ -1,5 +1,5 @@
 # buildImage project "eks": nix2container's image JSON, with `oci`, `sbom` and the copyTo family.
-{ lib, buildLayer, buildSbom, cli, copyCommands, imageConfig, layerOf, loaderIndex, nix2container, rootfs, runPython }:
+{ lib, buildLayer, buildSbom, cli, copyCommands, efaStack, imageConfig, layerOf, loaderIndex, nix2container, rootfs, runPython }:
 project: kindName:
 with builtins;
 let
@@ -10,10 +10,12 @@ let
   layer = buildLayer project;
   pythonFolder = "/usr/lib/python${project.pythonVersion}";
 
-  native = map (package: package // { leaveOut = project.leaveOut package.name; }) (attrValues project.native.packages);
+  efa = efaStack project kind;
+  native = map (package: package // { leaveOut = project.leaveOut package.name; })
+    (attrValues (removeAttrs project.native.packages efa.replaces));
   wheels = attrValues project.packages;
 
-  lockedNames = map (package: lib.normalizeName package.name) (native ++ wheels);
+  lockedNames = map (package: lib.normalizeName package.name) (attrValues project.native.packages ++ wheels);
   unknownNames = attrNames (removeAttrs settings.leave-out lockedNames);
 
   nativeByLayer = groupBy (package: layerOf.native package.name) native;
@@ -45,14 +47,14 @@ let
         layer = layerOf.wheel package.name;
         builtFromSource = !package.source.isWheel;
       })
-      wheels;
+      wheels ++ efa.inventory;
   };
 
-  index = loaderIndex project native [ ];
+  index = loaderIndex project native efa.trees;
   code = lib.copyFiles "code" project.projectDir project.codeFiles;
   hasSourceFolder = any (lib.hasPrefix "src/") project.codeFiles;
 
-  layers = packageLayers ++ [
+  layers = packageLayers ++ efa.layers ++ [
     (layer "loader" { trees = [{ source = index; target = "/"; }]; })
     (layer "rayflake" (cli.layer project))
   ] ++ lib.optional (project.codeFiles != [ ]) (layer "code" {

@@ -1,5 +1,18 @@
-# pkgsFor project: the pinned parts of the GPU stack, a file each.
-{ pythonEnv, runPython }:
-project: {
-  cuda = import ./cuda.nix { inherit project pythonEnv runPython; };
-}
+# pkgsFor project: the pinned parts of the GPU stack, a file each. `PART.override { ... }` replaces arguments of its file.
+{ lib, fetch, pythonEnv, runPython, runScript, tools, writeFiles }:
+project:
+let
+  call = file: changes:
+    let f = import file; in
+    f (builtins.intersectAttrs (builtins.functionArgs f) scope // changes) // { override = more: call file (changes // more); };
+
+  scope = parts // {
+    inherit lib project pythonEnv runPython writeFiles;
+    autotools = tools.prefix "autotools" [ "autoconf" "automake" "libtool" "m4" ];
+    buildFromSource = import ./build-from-source.nix { inherit lib fetch project runPython runScript tools; };
+  };
+
+  parts = lib.genAttrs [ "aws-ofi-nccl" "cuda" "gdrcopy" "libfabric" "nccl" "nccl-tests" "openmpi" ]
+    (name: call (./. + "/${name}.nix") { });
+in
+parts

@@ -9,6 +9,7 @@ from typing import Any
 from rayflake_build.download import download
 from rayflake_build.errors import BuildError
 from rayflake_build.programs import run
+from rayflake_build.release_archive import how_to_supply
 
 
 def _add(artifact: dict[str, Any], folder: Path, keep: bool) -> str:
@@ -18,6 +19,10 @@ def _add(artifact: dict[str, Any], folder: Path, keep: bool) -> str:
     recursive = ["--recursive"] if target.is_dir() else []
     added = run(["nix-store", "--add-fixed", *recursive, "sha256", target], f"add {artifact['file']} to the store")
     if artifact.get("path", added.decode().strip()) != added.decode().strip():
+        if artifact["kind"] == "release":
+            raise BuildError(
+                f"{artifact['file']} has the wrong hash: it is not the pinned release.\n{how_to_supply(artifact)}"
+            )
         raise BuildError(f"{artifact['file']} has the wrong hash. Its server's files changed, or its pin was edited.")
     if not keep:
         shutil.rmtree(folder)

@@ -42,7 +42,7 @@ class Client:
         return response
 
     def _find(self, artifact: dict[str, Any]) -> str:
-        if artifact["kind"] == "url":
+        if artifact["kind"] in ("url", "release"):
             return str(artifact["url"])
         if artifact["kind"] == "conda":
             return f"{channel_url()}{artifact['subdir']}/{artifact['file']}"
@@ -63,7 +63,7 @@ class Client:
             f"Check the index, or lock another version with `rayflake lock --update {artifact['project']}`."
         )
 
-    def download(self, artifact: dict[str, Any], target: Path) -> None:
+    def download(self, artifact: dict[str, Any], target: Path, fix: str = _FIX) -> None:
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 response = self._get(self._find(artifact), **{"Accept-Encoding": "identity"})
@@ -80,5 +80,5 @@ class Client:
                 answer = getattr(error, "response", None)
                 refused = answer is not None and answer.status_code < 500
                 if refused or attempt == _ATTEMPTS:
-                    raise BuildError(f"could not download {artifact['file']}: {redact(str(error))}\n{_FIX}") from None
+                    raise BuildError(f"could not download {artifact['file']}: {redact(str(error))}\n{fix}") from None
                 time.sleep(attempt)

@@ -1,0 +1,46 @@
+# The plugin through which NCCL reaches libfabric, and so EFA.
+{ lib, autotools, buildFromSource, cuda, gdrcopy, libfabric, project
+, release ? rec {
+    version = "1.21.1";
+    file = "aws-ofi-nccl-${version}.tar.gz";
+    url = "https://github.com/aws/aws-ofi-nccl/archive/refs/tags/v${version}.tar.gz";
+    narHash = "sha256-foer3lY1VeiJrIHTiwXhYEjWARTGjs9bpjFgK2k9L7I=";
+  }
+}:
+let
+  oldestLibfabric = "1.22";
+  prefix = "/opt/amazon/ofi-nccl";
+  topologies = "share/aws-ofi-nccl/xml";
+
+  options = [
+    "--prefix=${prefix}" "--libdir=${prefix}/lib64" "--disable-tests"
+    "--with-libfabric=${libfabric}" "--with-cuda=${cuda}" "--with-hwloc=${project.prefix}"
+    "--with-gdrcopy=${if gdrcopy == null then "no" else gdrcopy}"
+    # Without it, the result depends on whether the build runs on EC2.
+    "--enable-platform-aws"
+  ];
+in
+if builtins.compareVersions libfabric.version oldestLibfabric < 0 then
+  lib.fail "aws-ofi-nccl ${release.version} needs libfabric ${oldestLibfabric} or later, not ${libfabric.version}. Raise the version in nix/pkgs/libfabric.nix."
+else buildFromSource {
+  name = "aws-ofi-nccl";
+  inherit prefix release;
+  license = "Apache-2.0";
+  inputs = [ libfabric cuda autotools ];
+  steps = [
+    # A tag's archive has no git history to take its version from.
+    "echo ${release.version} > .release_version"
+    "./autogen.sh"
+    "./configure ${toString options}"
+    "make"
+    "make install"
+  ];
+  expect = {
+    # NCCL opens this name unasked.
+    "lib64/libnccl-net.so" = {
+      exports = [ "ncclNetPlugin_v[0-9]+" ];
+      mentions = [ "libfabric.so.1" "${prefix}/${topologies}" ];
+    };
+    "${topologies}/p4d-24xl-topo.xml" = { };
+  };
+}

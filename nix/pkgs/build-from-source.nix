@@ -1,0 +1,40 @@
+# buildFromSource { ... }: an upstream release, compiled for `prefix` in the image. The result holds that prefix's files.
+#   release  { version, file, url } with the file's `sha256`, or with the `narHash` of its unpacked folder
+#   steps    shell lines that build it and install it below $DESTDIR
+#   inputs   folders whose bin/ is on PATH, and whose lib/ the image will have too
+#   expect   what its files must be like; python/rayflake_build/native_checks.py has the keys
+{ lib, fetch, project, runPython, runScript, tools }:
+{ name, release, license, prefix, steps, expect, inputs ? [ ] }:
+let
+  source = fetch (removeAttrs release [ "version" ] // { kind = "release"; });
+
+  compiled = runScript {
+    name = "${name}-${release.version}-compiled";
+    script = ./compile.sh;
+    inherit (project) prefix;
+    inherit source;
+    path = inputs;
+    part = name;
+    installPrefix = prefix;
+    steps = builtins.concatStringsSep "\n" steps;
+    ACLOCAL_PATH = "${project.prefix}/share/aclocal";
+    SOURCE_DATE_EPOCH = "1";
+    # nvcc otherwise puts its process id in the object file.
+    NVCC_APPEND_FLAGS = "--objdir-as-tempdir";
+  };
+in
+runPython {
+  name = "${name}-${release.version}";
+  module = "rayflake_build.native_part";
+  allowedReferences = [ ];
+  spec = {
+    inherit name compiled expect prefix;
+    inherit (tools) patchelf;
+    toolchain = project.prefix;
+    libraryPath = map (input: "${input}/lib") (inputs ++ [ project.prefix ]);
+  };
+} // {
+  inherit compiled prefix source;
+  inherit (release) version;
+  inventoryEntry = release // { inherit name license; type = "source"; builtFromSource = true; };
+}

@@ -1,0 +1,26 @@
+# GDRCopy's library. Its kernel module, gdrdrv, belongs to the node.
+{ buildFromSource, project
+, release ? rec {
+    version = "2.6";
+    file = "gdrcopy-${version}.tar.gz";
+    url = "https://github.com/NVIDIA/gdrcopy/archive/refs/tags/v${version}.tar.gz";
+    narHash = "sha256-Waq/Of0LcLDqyaWaU47lorJcG30CijcdTsvf9nMqgrg=";
+  }
+}:
+buildFromSource {
+  name = "gdrcopy";
+  inherit release;
+  license = "MIT";
+  prefix = "/usr";
+  steps = [
+    # Its Makefile calls ldconfig.
+    "PATH=$PATH:${project.prefix}/x86_64-conda-linux-gnu/sysroot/sbin"
+    "make lib"
+    "make lib_install prefix=/usr DESTDIR=$DESTDIR"
+  ];
+  expect = {
+    # libfabric opens it by this name.
+    "lib/libgdrapi.so".exports = [ "gdr_open" "gdr_pin_buffer" ];
+    "include/gdrapi.h" = { };
+  };
+}

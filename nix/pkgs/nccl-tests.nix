@@ -1,0 +1,30 @@
+# NVIDIA's benchmarks of NCCL, such as all_reduce_perf, started with mpirun.
+{ buildFromSource, cuda, nccl, openmpi
+  # From g4dn's T4 on. Code for 8.0 also runs on 8.6 and 8.9, and code for 10.0 on 10.3.
+, architectures ? [ "75" "80" "90" "100" "120" ]
+, release ? rec {
+    version = "2.21.1";
+    file = "nccl-tests-${version}.tar.gz";
+    url = "https://github.com/NVIDIA/nccl-tests/archive/refs/tags/v${version}.tar.gz";
+    narHash = "sha256-elcboLj+5NWbtOieMsj5skOUsozPPnde2Qs/XN8szwo=";
+  }
+}:
+let
+  gencode = toString (map (number: "-gencode=arch=compute_${number},code=sm_${number}") architectures);
+in
+buildFromSource {
+  name = "nccl-tests";
+  inherit release;
+  license = "BSD-3-Clause";
+  prefix = "/usr/local";
+  inputs = [ cuda nccl ];
+  steps = [
+    "make MPI=1 MPI_HOME=${openmpi} CUDA_HOME=${cuda} NCCL_HOME=${nccl} NVCC_GENCODE='${gencode}'"
+    "install -D -t $DESTDIR/usr/local/bin build/*_perf"
+  ];
+  expect."bin/all_reduce_perf" = {
+    mentions = [ "libmpi.so" "libnccl.so" ];
+    arguments = [ "--help" ];
+    prints = [ "USAGE" ];
+  };
+}

@@ -1,0 +1,12 @@
+# NCCL's headers and library: a view of NVIDIA's wheel, at the version that torch pins in poetry.lock.
+{ lib, project, runPython }:
+let
+  wheel = lib.findFirst (package: lib.hasPrefix "nvidia-nccl" package.name)
+    (lib.fail "${project.name} has no NCCL. Add torch or nvidia-nccl-cu13 to its dependencies, and run `rayflake lock`.")
+    project.cudaPackages;
+in
+runPython {
+  name = "nccl-${wheel.version}";
+  module = "rayflake_build.cuda_view";
+  spec = { wheels = [ wheel.installed ]; prefix = wheel.installed; };
+} // { inherit (wheel) version; }

@@ -1,0 +1,23 @@
+"""Building the EFA recipes from the stand-ins in tests/fixtures/efa."""
+
+import json
+import shutil
+from pathlib import Path
+
+from support.nix import FIXTURES, nix_string
+from support.process import run
+
+STAND_INS = FIXTURES / "efa"
+
+
+def publish(source, name, folder, address):
+    """Packs a folder as GitHub packs a tag, into the `folder` that is served at `address`. Returns its pin."""
+    archive = shutil.make_archive(folder / f"{name}-0", "gztar", source.parent, source.name)
+    return {"url": f"{address}/{Path(archive).name}", "narHash": run("nix", "hash", "path", source).stdout.strip()}
+
+
+def recipes(attribute, **arguments):
+    """The Nix expression for an attribute of tests/fixtures/efa/default.nix."""
+    return (
+        f"(import (/. + {nix_string(STAND_INS)}) (builtins.fromJSON {nix_string(json.dumps(arguments))})).{attribute}"
+    )
