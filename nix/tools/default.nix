@@ -11,7 +11,8 @@ rec {
   prefix = name: names: conda.forStore "rayflake-${name}" (lock.closureOf names);
 
   patchelf = conda.forUsr "patchelf" (lock.closureOf [ "patchelf" ]);
-  go = prefix "go" [ "go-nocgo" ];
+  # Static, so it needs no prefix, and a change to how prefixes are made rebuilds no layer.
+  go = conda.forUsr "go" (lock.closureOf [ "go-nocgo" ]);
   skopeo = prefix "skopeo" [ "skopeo" "bash" ];
   release = prefix "release-tools" [ "cosign" "grype" "syft" ];
   cluster = prefix "cluster-tools" [

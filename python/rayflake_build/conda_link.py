@@ -69,9 +69,10 @@ def _extract(package: dict[str, Any], folder: Path, scratch: Path) -> list[str]:
             if is_info and not member.name.startswith(("info/licenses/", "info/paths.json")):
                 continue
             root = scratch if is_info else folder
+            # Checked here, against the scratch folder: in `folder`, an earlier package's link may be in the way.
             member = tarfile.tar_filter(member.replace(mode=plain_mode(member.mode), deep=False), str(scratch))
             make_room(root / member.name)
-            tar.extract(member, root, filter=lambda kept, _: kept.replace(uid=None, gid=None, uname=None, gname=None))  # type: ignore[arg-type]
+            tar.extract(member, root, filter="fully_trusted")
             if not is_info:
                 names.append(member.name)
     if unused:

@@ -1,6 +1,7 @@
 """Installs one wheel for /usr, with its bytecode."""
 
 import csv
+import os
 import warnings
 import zipfile
 from dataclasses import dataclass, field
@@ -35,7 +36,8 @@ class _Destination(SchemeDictionaryDestination):
 def _complete_record(record: Path, site_packages: Path) -> None:
     """Keeps RECORD true: without the files that were left out, and with the bytecode."""
     with record.open(newline="") as file:
-        rows = {row[0]: row for row in csv.reader(file) if (site_packages / row[0]).exists()}
+        listed = ([os.path.normpath(name), *rest] for name, *rest in csv.reader(file))
+        rows = {row[0]: row for row in listed if (site_packages / row[0]).exists()}
     for path in files_under(site_packages):
         name = str(path.relative_to(site_packages))
         rows.setdefault(name, [name, "", ""])
