@@ -1,0 +1,29 @@
+"""The OpenTofu examples, checked against the real providers' schemas and planned with mocks. No cloud is reached."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.nix import ROOT
+from support.process import run
+
+
+@pytest.mark.parametrize("cloud", ["ec2", "gce"])
+def test_example(cloud, tmp_path):
+    machines = shutil.copytree(ROOT / "examples" / "machines", tmp_path / "machines")
+    # conda-forge files the providers under Terraform's registry, and OpenTofu looks under its own.
+    [providers] = Path(os.environ["RAYFLAKE_E2E_PREFIX"]).glob("plugins/*/hashicorp")
+    mirror = tmp_path / "mirror" / "registry.opentofu.org"
+    shutil.copytree(providers, mirror / "hashicorp", copy_function=lambda source, link: Path(link).symlink_to(source))
+
+    def tofu(*arguments):
+        environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "AWS_EC2_METADATA_DISABLED": "true"}
+        return run("unshare", "--net", "tofu", *arguments, "-no-color", cwd=machines / cloud, env=environment).stdout
+
+    tofu("fmt", "-check", "-diff", "-recursive")
+    tofu("init", f"-plugin-dir={mirror.parent}")
+    assert "Warning" not in tofu("validate")
+    assert re.search(r"Success! [1-9]\d* passed, 0 failed", tofu("test"))

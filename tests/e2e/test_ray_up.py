@@ -1,0 +1,50 @@
+"""`rayflake manifest ray-up`, checked by the image's own Ray and by botocore's model of EC2. No machine is started."""
+
+import json
+
+import yaml
+
+from support.manifests import manifest_text
+from support.podman import run_in
+
+IMAGE = "123456789012.dkr.ecr.eu-west-1.amazonaws.com/rayflake:1.0"
+ACCOUNT = ("--subnet=subnet-0123abcd", "--security-group=sg-0123abcd", "--instance-profile=ray", "--ami=ami-0123abcd")
+VARIANTS = [
+    (),
+    ("--instance-type=g5.xlarge", "--workers=0", "--max-workers=4", "--json-logs"),
+    ("--instance-type=p5.48xlarge",),
+    ("--instance-type=p6-b300.48xlarge", *ACCOUNT),
+]
+# Prints each configuration as `ray up` completes it, or why it was refused.
+JUDGE = """
+import json, sys
+import botocore.session, botocore.validate
+from ray.autoscaler._private.util import prepare_config, validate_config
+
+launch = botocore.session.get_session().get_service_model("ec2").operation_model("RunInstances").input_shape
+for config in json.load(sys.stdin):
+    try:
+        config = prepare_config(config)
+        validate_config(config)
+        for node in config["available_node_types"].values():
+            request = {key: value for key, value in node["node_config"].items() if key != "SubnetIds"}
+            botocore.validate.validate_parameters(request | {"MinCount": 1, "MaxCount": 1}, launch)
+        print(json.dumps(config))
+    except Exception as error:
+        print(json.dumps({"refused": str(error)}))
+"""
+
+
+def test_ray_and_ec2_accept_the_configuration(ec2_image):
+    texts = [manifest_text("ray-up", f"--image={IMAGE}", *options) for options in VARIANTS]
+    spoiled = [texts[0].replace("container_name", "containerName"), texts[2].replace("DeviceIndex", "Slot")]
+    configs = json.dumps([yaml.safe_load(text) for text in texts + spoiled])
+    output = run_in(ec2_image, "python", "-c", JUDGE, options=["--interactive"], input=configs).stdout
+    *completed, for_ray, for_ec2 = map(json.loads, output.splitlines())
+
+    assert [config.get("refused") for config in completed] == [None] * len(VARIANTS)
+    for config in completed:
+        assert "pip install" not in json.dumps(config)
+        assert set(config["available_node_types"]) == {"head", "workers"}
+    assert "refused" in for_ray
+    assert "Slot" in for_ec2["refused"]
