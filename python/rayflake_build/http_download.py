@@ -17,7 +17,10 @@ from rayflake_build.errors import BuildError, redact
 
 _SYSTEM_CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
 _ATTEMPTS = 3
-_FIX = "Run the command again. For a mirror, a password or a private CA, run `rayflake fetch` first."
+_FIX = (
+    "Run the command again, or check the server's address, password and CA in Poetry's or pip's settings. "
+    "Nix alone sees none of those: before `nix build`, run `rayflake fetch`."
+)
 
 
 class Client:
@@ -80,5 +83,7 @@ class Client:
                 answer = getattr(error, "response", None)
                 refused = answer is not None and answer.status_code < 500
                 if refused or attempt == _ATTEMPTS:
-                    raise BuildError(f"could not download {artifact['file']}: {redact(str(error))}\n{fix}") from None
+                    # pip's own errors keep their text apart.
+                    cause = redact(f"{getattr(error, 'message', error)} {getattr(error, 'context', '') or ''}")
+                    raise BuildError(f"could not download {artifact['file']}: {cause.strip()}\n{fix}") from None
                 time.sleep(attempt)

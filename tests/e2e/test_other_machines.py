@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
 from support.nix import ROOT, build_project, copy_of, nix_build
 from support.other_machine import run_as_another_user, unpack_newer_nix
 from support.process import run
@@ -28,7 +29,9 @@ def test_nix_2_8_under_a_daemon(scratch):
     # A new variable makes the daemon build the source package afresh.
     project = small_project(scratch / "here", f'source.docopt.environment.NEW = "{secrets.token_hex()}"')
     copy_of(project, scratch / "machine/home/project")
-    result = run_as_another_user(scratch / "machine", "rayflake build project", python=sys.executable, empty_store=False)
+    result = run_as_another_user(
+        scratch / "machine", "rayflake build project", python=sys.executable, empty_store=False
+    )
     assert "docopt-0.6.2-wheel" in result.stderr
     assert result.stdout == f"small@{manifest_digest(build_project(project))}\n"
 
@@ -38,7 +41,12 @@ def test_a_current_nix_with_an_empty_store_in_another_folder_time_zone_and_umask
     # The tests' own Python is in the store, which this machine lacks.
     venv = scratch / "venv"
     run("/usr/bin/python3.11", "-m", "venv", venv)
-    run(venv / "bin/pip", "install", "jsonschema", env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"})
+    run(
+        venv / "bin/pip",
+        "install",
+        "jsonschema",
+        env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
+    )
     project = small_project(scratch / "here")
     copy_of(project, scratch / "machine/home/ein Örtchen")
     script = """

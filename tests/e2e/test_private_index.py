@@ -58,6 +58,8 @@ def index(tmp_path):
         disable_fallback=True,
     )
     access = {
+        # Poetry would remember an earlier run's hash for this version.
+        "POETRY_CACHE_DIR": str(tmp_path / "cache"),
         "POETRY_HTTP_BASIC_COMPANY_USERNAME": "me",
         "POETRY_HTTP_BASIC_COMPANY_PASSWORD": PASSWORD,
         "POETRY_CERTIFICATES_COMPANY_CERT": str(certificate),
@@ -73,7 +75,7 @@ def test_a_private_package_reaches_the_image_and_its_password_goes_nowhere(index
     wrong = rayflake("build", project, env=access | {"POETRY_HTTP_BASIC_COMPANY_PASSWORD": PASSWORD + "x"}, check=False)
     assert_refused(wrong, "could not download inhouse-1.0+cu130", "403")
     untrusted = {name: value for name, value in access.items() if not name.endswith("COMPANY_CERT")}
-    assert_refused(rayflake("build", project, env=untrusted, check=False), "inhouse-1.0+cu130", "CERTIFICATE")
+    assert_refused(rayflake("build", project, env=untrusted, check=False), "inhouse-1.0+cu130", "certificate")
     built = rayflake("build", project, env=access, timeout=1800)
     image = load(project / ".rayflake/eks/oci", "localhost/rayflake-test:private")
     assert run_in(image, "python", "-c", "import inhouse").stdout == "private\n"
@@ -102,5 +104,9 @@ def test_links_relative_to_the_page(tmp_path):
     page.parent.mkdir(parents=True)
     page.write_text(f'<a href="../../files/{wheel.name}">{wheel.name}</a>')
     with serving_folder(tmp_path / "site") as address:
-        project = new_project(tmp_path / "project", depending_on("nearby", f"{address}/simple"))
+        project = new_project(
+            tmp_path / "project",
+            depending_on("nearby", f"{address}/simple"),
+            env=os.environ | {"POETRY_CACHE_DIR": str(tmp_path / "cache")},
+        )
         run(python_of(project), "-c", "import nearby")

@@ -43,7 +43,7 @@ def build_project(project_dir, attribute="eks-image.oci"):
 
 def copy_of(source, target):
     """A writable copy: the tests may run from the store."""
-    litter = shutil.ignore_patterns(".git", "__pycache__", ".*_cache", ".hypothesis", ".rayflake", "result*")
+    litter = shutil.ignore_patterns(".git", "__pycache__", ".*_cache", ".hypothesis", ".rayflake", "result", "result-*")
     shutil.copytree(source, target, ignore=litter)
     run("chmod", "-R", "u+w", target)
     return target

@@ -12,10 +12,14 @@ _SCRIPT = Path(__file__).with_name("other_machine.sh")
 
 def unpack_newer_nix(folder, suite):
     """Unpacks Nix and its libraries from a later Debian suite, and returns a folder of commands that run it."""
-    archive = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian").stdout.split()[0]
+    archive = run(
+        "apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"
+    ).stdout.split()[0]
     for name in ("lists/partial", "cache/archives/partial", "root", "bin"):
         (folder / name).mkdir(parents=True)
-    (folder / "sources.list").write_text(f"deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] {archive} {suite} main\n")
+    (folder / "sources.list").write_text(
+        f"deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] {archive} {suite} main\n"
+    )
     (folder / "status").touch()
     settings = {
         "Dir::Etc::SourceList": "sources.list",
@@ -24,7 +28,12 @@ def unpack_newer_nix(folder, suite):
         "Dir::State::Status": "status",
         "Dir::Cache": "cache",
     }
-    apt = ["apt-get", "-qq", "-oAPT::Sandbox::User=root", *(f"-o{key}={folder / name}" for key, name in settings.items())]
+    apt = [
+        "apt-get",
+        "-qq",
+        "-oAPT::Sandbox::User=root",
+        *(f"-o{key}={folder / name}" for key, name in settings.items()),
+    ]
     run(*apt, "update")
     run(*apt, "install", "--download-only", "--no-install-recommends", "nix-bin")
     for package in (folder / "cache/archives").glob("*.deb"):
@@ -32,9 +41,13 @@ def unpack_newer_nix(folder, suite):
     shutil.rmtree(folder / "cache")
 
     libraries = folder / "root/usr/lib/x86_64-linux-gnu"
-    path = ":".join(sorted({str(library.parent) for library in libraries.parent.rglob("libnix*.so*")} | {str(libraries)}))
+    path = ":".join(
+        sorted({str(library.parent) for library in libraries.parent.rglob("libnix*.so*")} | {str(libraries)})
+    )
     for name in ("nix", "nix-build", "nix-daemon", "nix-instantiate", "nix-store"):
-        command = f'{libraries}/ld-linux-x86-64.so.2 --library-path {path} --argv0 {name} {folder}/root/usr/bin/nix "$@"'
+        command = (
+            f'{libraries}/ld-linux-x86-64.so.2 --library-path {path} --argv0 {name} {folder}/root/usr/bin/nix "$@"'
+        )
         (folder / "bin" / name).write_text(f"#!/bin/sh\nexec {command}\n")
         (folder / "bin" / name).chmod(0o755)
     return folder / "bin"

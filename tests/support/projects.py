@@ -32,7 +32,7 @@ def small_project(folder, settings=""):
 def new_project(folder, body, **lock_options):
     """`body` continues the [project] table."""
     folder.mkdir(exist_ok=True)
-    head = 'tool.poetry.package-mode = false\n[project]\nname = "case"\nversion = "1"\nrequires-python = ">=3.13"\n'
+    head = 'tool.poetry.package-mode = false\n[project]\nname = "case"\nversion = "1"\nrequires-python = "~=3.13"\n'
     (folder / "pyproject.toml").write_text(f"{head}{body}\n")
     rayflake("lock", folder, **lock_options)
     return folder
@@ -56,7 +56,7 @@ def make_wheel(folder, name, version, files):
         for path, text in files.items():
             archive.writestr(path, text)
             digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).rstrip(b"=").decode()
-            record += f"{path},sha256={digest},{len(text.encode())}\n"
+            record += f'"{path}",sha256={digest},{len(text.encode())}\n'
         archive.writestr(f"{info}/RECORD", record)
     return wheel
 
