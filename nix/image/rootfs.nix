@@ -32,7 +32,7 @@ let
     "workspace" = "1777";
   };
 
-  links = mapAttrs (_: link: { inherit link; }) {
+  links = mapAttrs (_: link: { inherit link; }) ({
     "bin" = "usr/bin";
     "lib" = "usr/lib";
     "lib64" = "usr/lib64";
@@ -62,7 +62,10 @@ let
     "opt/amazon/openmpi/include" = "/usr/include";
     "opt/amazon/openmpi/lib" = "/usr/lib";
     "opt/amazon/openmpi/lib64" = "/usr/lib";
-  };
+  } // lib.optionalAttrs (project.native.packages ? cuda-compat-impl) {
+    # Off the loader's path. NVIDIA's container toolkit looks here, and adds it where the node's driver is older.
+    "usr/local/cuda/compat" = "../../cuda-compat";
+  });
 
   # sshd and `su -` start from an empty environment, so the image's variables are written down for them too.
   variables = filter (variable: !elem variable.name [ "HOME" "USER" ]) (map

@@ -58,7 +58,9 @@ def test_mpirun_sums_across_two_ranks(tmp_path):
     """)
     # Open MPI counts physical cores, and two virtual processors may be one.
     allow_one_core = {"PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}
-    assert bash("mpicc sum.c; mpirun -n 2 ./a.out", cwd=tmp_path, env=allow_one_core) == "42\n42"
+    lines = bash("mpicc sum.c; mpirun -n 2 ./a.out", cwd=tmp_path, env=allow_one_core).splitlines()
+    # UCX complains that the sandbox has no /sys.
+    assert [line for line in lines if "/sys/class/net" not in line] == ["42", "42"]
 
 
 def test_torch_compile(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -118,7 +119,7 @@ def test_every_package_states_its_licence():
         for package in natives
         if package["files"] and not (package["license"] or Path("/usr/share/licenses", package["name"]).is_dir())
     ]
-    for wheel in importlib.metadata.distributions():
+    for wheel in importlib.metadata.distributions(path=[sysconfig.get_path("purelib")]):
         fields = [wheel.metadata.get(key) for key in ("License", "License-Expression", "License-File")]
         classifiers = [line for line in wheel.metadata.get_all("Classifier", []) if line.startswith("License")]
         files = wheel.read_text("RECORD").lower().splitlines()

@@ -112,6 +112,7 @@ CASES = [
     ("nccl-interface", {}, "pass", "matches an interface"),
     ("nccl-interface", settings(), "pass", "itself"),
     ("nccl-interface", settings(NCCL_SOCKET_IFNAME="eth0"), "fail", "has: lo, enp71s0"),
+    ("nccl-interface", settings(NCCL_SOCKET_IFNAME="enp71s0\r"), "fail", "Windows line end"),
     ("nccl-interface", {"interfaces": ["lo"]} | OPTIONAL, "warn", "NCCL_SOCKET_IFNAME=lo"),
     ("nccl-network", {}, "pass", "NCCL chose EFA"),
     ("nccl-network", UNSTARTED, "pass", "would use EFA"),

@@ -1,5 +1,7 @@
 """Which NCCL is loaded, whether it starts, and the interface on which its ranks meet."""
 
+import re
+
 from rayflake.doctor import nccl_log, nccl_settings
 from rayflake.doctor.checks.common import fail_if_required, unanswered
 from rayflake.doctor.node import Node
@@ -37,12 +39,15 @@ def interface(node: Node) -> Result:
         return Result(PASS, "NCCL chooses an interface itself")
     if nccl_settings.matching_interfaces(setting, node.interfaces):
         return Result(PASS, f"NCCL_SOCKET_IFNAME={setting!r} matches an interface")
-    only_loopback = node.interfaces == ["lo"]
+    if re.search(r"[\s\"']", setting):
+        fix = "Remove the quotes, spaces, comment or Windows line end: NCCL takes all that follows = as the value."
+    elif node.interfaces == ["lo"]:
+        fix = "Give the container a network, or set NCCL_SOCKET_IFNAME=lo."
+    else:
+        fix = "Exclude interfaces (^lo,docker) instead of naming them: names differ between instance types."
     return Result(
         fail_if_required(node, "gpu"),
         f"NCCL_SOCKET_IFNAME={setting!r} matches no interface",
         f"NCCL needs one to start, even on one node. This container has: {', '.join(node.interfaces)}.",
-        "Give the container a network, or set NCCL_SOCKET_IFNAME=lo."
-        if only_loopback
-        else "Exclude interfaces (^lo,docker) instead of naming them: names differ between instance types.",
+        fix,
     )
