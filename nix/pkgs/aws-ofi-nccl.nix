@@ -10,7 +10,6 @@
 let
   oldestLibfabric = "1.22";
   prefix = "/opt/amazon/ofi-nccl";
-  topologies = "share/aws-ofi-nccl/xml";
 
   options = [
     "--prefix=${prefix}" "--libdir=${prefix}/lib64" "--disable-tests"
@@ -39,8 +38,9 @@ else buildFromSource {
     # NCCL opens this name unasked.
     "lib64/libnccl-net.so" = {
       exports = [ "ncclNetPlugin_v[0-9]+" ];
-      mentions = [ "libfabric.so.1" "${prefix}/${topologies}" ];
+      mentions = [ "libfabric.so.1" ];
     };
-    "${topologies}/p4d-24xl-topo.xml" = { };
+    # It looks for these under the prefix that it was compiled for.
+    "share/aws-ofi-nccl/xml/p4d-24xl-topo.xml" = { };
   };
 }
