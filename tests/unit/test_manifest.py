@@ -117,6 +117,7 @@ def test_autoscaling(options, least, most, autoscaling):
     spec = cluster_spec(*options)
     [group] = spec["workerGroupSpecs"]
     assert (group["replicas"], group["minReplicas"], group["maxReplicas"]) == (least, least, most)
+    assert group["labels"] == {"ray.io/node-group": group["groupName"]}
     assert spec.get("enableInTreeAutoscaling", False) == autoscaling
 
 

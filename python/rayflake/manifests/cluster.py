@@ -12,6 +12,8 @@ Document = dict[str, Any]
 
 METRICS_PORT = 8080
 WORKER_GROUP = "workers"
+# Ray sets this label on a running node by itself, but its autoscaler starts no node for a label that isn't declared.
+WORKER_LABELS = {"ray.io/node-group": WORKER_GROUP}
 
 
 @dataclass(frozen=True)

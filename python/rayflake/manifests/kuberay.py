@@ -4,7 +4,7 @@ import re
 import shlex
 
 from rayflake.manifests import monitoring, pods
-from rayflake.manifests.cluster import METRICS_PORT, WORKER_GROUP, Cluster, Document, Manifest
+from rayflake.manifests.cluster import METRICS_PORT, WORKER_GROUP, WORKER_LABELS, Cluster, Document, Manifest
 from rayflake.manifests.pods import PodOptions
 
 # KubeRay reads this only to learn which features Ray has, so it names the oldest Ray that an image may hold.
@@ -53,6 +53,7 @@ def _cluster_spec(cluster: Cluster, options: PodOptions) -> Document:
     spec["workerGroupSpecs"] = [
         {
             "groupName": WORKER_GROUP,
+            "labels": WORKER_LABELS,
             "replicas": cluster.workers,
             "minReplicas": cluster.workers,
             "maxReplicas": cluster.max_workers,

@@ -1,0 +1,309 @@
+"""Generated deployments of the eks image under the real KubeRay operator, on one Kubernetes node.
+
+Pods run in a namespace that enforces the restricted Pod Security level. Set RAYFLAKE_E2E_IMAGE_STORE to a folder to
+keep the unpacked image between runs.
+"""
+
+import json
+import os
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import huggingface_hub
+import pytest
+import yaml
+
+from rayflake.manifests.instances import INSTANCE_TYPES
+from support.kubernetes import kuberay
+from support.kubernetes.node import CONFIG, NAME, Node
+from support.kubernetes.ray_cluster import Deployment
+from support.kubernetes.services import S3, Prometheus
+from support.manifests import manifest_text
+from support.nix import ROOT, nix_build
+
+STEPS = 60
+# Two CPUs for each worker pod: one trains, and one is left for Ray Data.
+SIZE = ("--workers=2", "--cpus=2", "--memory=4Gi")
+ACCESS = ("--volume=data:/data", "--env-from-secret=s3", "--service-account=trainer")
+EVERY_OPTION = (*ACCESS, "--max-workers=4", "--json-logs", "--pod-monitor", "--loki-url=https://loki.example.com")
+
+
+def fine_tune(name):
+    return (
+        "python /data/examples/lora/train.py --model /data/model --data /data/lines.txt "
+        f"--storage s3://{S3.BUCKET} --name {name} --steps {STEPS} --checkpoint-every 5 --batch-size 1 --length 24"
+    )
+
+
+def starts(log):
+    """The pod and the step from which each training worker started, in order of time."""
+    found = dict.fromkeys(re.findall(r"rank \d+ on (\S+) starts after step (\d+)", log))  # Ray may log a line twice.
+    return [(pod, int(step)) for pod, step in found]
+
+
+def losses(log):
+    return {int(step): float(loss) for step, loss in re.findall(r"saved step (\d+), loss ([\d.]+)", log)}
+
+
+def outcome(log):
+    return json.loads(re.search(r"^finished: (.*)", log, re.MULTILINE)[1])
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("node")
+    node = Node(folder, Path(os.environ.get("RAYFLAKE_E2E_IMAGE_STORE", folder / "images")))
+    try:
+        node.start()
+        node.kubectl("label", "namespace", "default", "pod-security.kubernetes.io/enforce=restricted")
+        node.kubectl("create", "serviceaccount", "trainer")
+        node.kubectl("create", f"--filename={CONFIG / 'pod-monitor-crd.yaml'}")
+        yield node
+    finally:
+        node.stop()
+        # Gigabytes go; the logs stay, for whoever looks into a failure.
+        for path in (folder / "images", folder / "data", folder / "etcd", folder / "minio"):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture(scope="module")
+def image(node):
+    """The eks image in the node's registry, and the operator that will run it."""
+    program = node.folder / "kuberay"
+    # Unpacking keeps one core busy at most, so the operator is compiled meanwhile.
+    with ThreadPoolExecutor() as pool:
+        crds = pool.submit(kuberay.build, program)
+        reference = node.push(f"oci:{nix_build('eks-image.oci')}", "rayflake")
+        node.pull(reference)
+    kuberay.install(node, program, crds.result())
+    return reference
+
+
+@pytest.fixture(scope="module")
+def s3(node):
+    s3 = S3(node)
+    # A graceful deletion must interrupt a run that takes less than Ray's usual 30 seconds of draining.
+    variables = s3.client_environment | {"RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "3"}
+    variables["RAY_DEDUP_LOGS"] = "0"  # Ray would fold the workers' similar lines into one.
+    node.kubectl("create", "secret", "generic", "s3", *(f"--from-literal={k}={v}" for k, v in variables.items()))
+    return s3
+
+
+@pytest.fixture(scope="module")
+def data(node):
+    """A claim that holds the examples, the model and some English. Pods have no route to Hugging Face."""
+    folder = node.folder / "data"
+    model = huggingface_hub.snapshot_download(
+        "distilbert/distilgpt2", allow_patterns=["config.json", "model.safetensors", "tokenizer*.json"]
+    )
+    shutil.copytree(model, folder / "model", copy_function=shutil.copyfile)
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    shutil.copyfile(ROOT / "LICENSE", folder / "lines.txt")
+    size, access = {"storage": "1Gi"}, {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
+    volume = access | {"capacity": size, "hostPath": {"path": str(folder)}}
+    claim = access | {"resources": {"requests": size}, "volumeName": "data"}
+    node.apply_objects(
+        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "data"}, "spec": volume},
+        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": claim},
+    )
+
+
+@dataclass
+class FinishedJob:
+    status: dict
+    log: str
+    workers: dict
+    head: str
+    answers: dict
+    prometheus: Prometheus
+
+
+@pytest.fixture(scope="module")
+def undisturbed(node, image, s3, data):
+    """One RayJob that fine-tunes the model, and what could be seen only while it ran."""
+    # The quotes and `&&` are for the head's shell. In the submitter's, $RAY_PORT would be empty.
+    entrypoint = f"{fine_tune('undisturbed')} && echo \"port $RAY_PORT\" '$(RAY_JOB_SUBMISSION_ID) $$'"
+    job = Deployment(
+        node, "rayjob", "tune", f"--image={image}", *SIZE, *ACCESS, "--pod-monitor", "--entrypoint", entrypoint
+    )
+    try:
+        prometheus = Prometheus(node, job.document("PodMonitor"))
+        job.wait_until_ready(workers=2)
+        workers = job.ready_pods("worker")
+        tokens = {"none": None, "wrong": "0" * len(job.token), "right": job.token}
+        answers = {name: job.request("/api/jobs/", token)[0] for name, token in tokens.items()}
+        assert job.token not in job.text
+        node.wait_for(
+            "the RayJob's end", lambda: job.status()["jobDeploymentStatus"] in ("Complete", "Failed"), timeout=900
+        )
+        log = node.kubectl("logs", "job/tune").stdout
+        return FinishedJob(job.status(), log, workers, job.head, answers, prometheus)
+    finally:
+        job.delete()
+
+
+@pytest.fixture(scope="module")
+def cluster(node, image, s3, data):
+    """A RayCluster that lasts as long as the node."""
+    cluster = Deployment(
+        node, "raycluster", "shared", f"--image={image}", *SIZE, *ACCESS, "--max-workers=3", "--json-logs"
+    )
+    cluster.wait_until_ready(workers=2)
+    return cluster
+
+
+@pytest.mark.parametrize("kind", ["raycluster", "rayjob"])
+def test_the_crds_accept_every_instance_type(node, image, kind):
+    texts = [
+        manifest_text(kind, f"--image={image}", f"--instance-type={each}", *EVERY_OPTION) for each in INSTANCE_TYPES
+    ]
+    accepted = node.apply("---\n".join(texts), "--dry-run=server").stdout
+    assert accepted.count(f"{kind}.ray.io/rayflake created") == len(INSTANCE_TYPES)
+
+    refusal = node.apply(texts[0].replace("minReplicas", "leastReplicas"), "--dry-run=server", check=False)
+    assert "unknown field" in refusal.stderr
+
+
+@pytest.mark.parametrize("name", ["y", "no", "null", "a" * 47])
+def test_kubectl_reads_a_name_as_text(node, image, name):
+    text = manifest_text("rayjob", f"--image={image}", f"--name={name}", "--service-account=1e3")
+    assert f"rayjob.ray.io/{name} created" in node.apply(text, "--dry-run=server").stdout
+
+
+def test_pods_with_every_option_meet_the_restricted_level(node, image):
+    text = manifest_text("rayjob", f"--image={image}", "--instance-type=p5.48xlarge", *EVERY_OPTION)
+    job = next(yaml.safe_load_all(text))["spec"]
+    groups = job["rayClusterSpec"]["headGroupSpec"], *job["rayClusterSpec"]["workerGroupSpecs"]
+
+    def admit(template):
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe"}, "spec": template["spec"]}
+        return node.apply(json.dumps(pod), "--dry-run=server", check=False).stderr
+
+    for template in (*(group["template"] for group in groups), job["submitterPodTemplate"]):
+        assert admit(template) == ""
+        del template["spec"]["securityContext"]
+        assert "violates PodSecurity" in admit(template)
+
+
+def test_a_worker_without_efa_stops_before_it_joins(node, image):
+    # The node only claims to have these devices, which is how the wrong image or driver looks to a worker.
+    devices = {"status": {"capacity": {"nvidia.com/gpu": "1", "vpc.amazonaws.com/efa": "1"}}}
+    node.kubectl("patch", "node", NAME, "--subresource=status", f"--patch={json.dumps(devices)}")
+    labels = "node.kubernetes.io/instance-type=g5.8xlarge", "topology.kubernetes.io/zone=a"
+    node.kubectl("label", "node", NAME, *labels)
+    options = "--instance-type=g5.8xlarge", "--workers=1", "--cpus=1", "--memory=2Gi"
+    cluster = Deployment(node, "raycluster", "efa", f"--image={image}", *options)
+
+    def doctor_ended():
+        for pod in cluster.pods("worker"):
+            for each in pod["status"].get("initContainerStatuses", []):
+                if each["name"] == "doctor" and (end := (each["lastState"] | each["state"]).get("terminated")):
+                    return pod, end
+        return None
+
+    try:
+        pod, end = node.wait_for("the doctor's verdict", doctor_ended)
+    finally:
+        cluster.delete()
+    assert end["exitCode"] == 1
+    assert "efa" in end["message"].lower()
+    assert pod["status"]["phase"] == "Pending"
+
+
+def test_a_generated_rayjob_trains_in_two_pods(undisturbed, s3):
+    log = undisturbed.log
+    assert (undisturbed.status["jobStatus"], undisturbed.status["jobDeploymentStatus"]) == ("SUCCEEDED", "Complete"), (
+        log
+    )
+    assert len(undisturbed.workers) == 2
+    assert sorted(starts(log)) == [(pod, 0) for pod in sorted(undisturbed.workers)]
+    assert outcome(log)["step"] == STEPS
+    adapter = outcome(log)["checkpoint"].removeprefix(f"{S3.BUCKET}/") + "/adapter_model.safetensors"
+    assert adapter in s3.files()
+
+
+def test_the_entrypoint_reaches_the_head_as_typed(undisturbed):
+    assert "port 6379 $(RAY_JOB_SUBMISSION_ID) $$" in undisturbed.log.splitlines()
+
+
+def test_a_request_without_the_token_is_refused(undisturbed):
+    assert undisturbed.answers == {"none": 401, "wrong": 403, "right": 200}
+
+
+def test_prometheus_scrapes_the_training_run(undisturbed):
+    query = undisturbed.prometheus.query
+    scraped = query("max_over_time(ray_node_cpu_utilization[1h])")
+    assert {labels["pod"] for labels, _ in scraped} == {undisturbed.head, *undisturbed.workers}
+    assert {labels["ray_io_cluster"] for labels, _ in scraped} == {undisturbed.status["rayClusterName"]}
+
+    reporting = query('max_over_time(ray_train_report_total_blocked_time_s{ray_train_run_name="undisturbed"}[1h]) > 0')
+    assert {labels["pod"] for labels, _ in reporting} == set(undisturbed.workers)
+
+
+def test_doctor_checks_every_pod(cluster):
+    report = json.loads(cluster.on_head("rayflake", "doctor", "--address=auto", "--json").stdout)
+    assert report["ok"]
+    pods = cluster.ready_pods("head") | cluster.ready_pods("worker")
+    assert {each["name"]: each["address"] for each in report["nodes"]} == pods
+
+
+def test_bench_runs_across_the_worker_pods(cluster):
+    report = json.loads(cluster.on_head("rayflake", "bench", "allreduce", "--json").stdout)
+    assert report["ok"]
+    assert sorted(report["nodes"]) == sorted(cluster.ready_pods("worker"))
+
+
+def test_metrics_need_the_token_without_a_pod_monitor(cluster):
+    assert cluster.request("/metrics", None, port=8080)[0] == 401
+    assert cluster.request("/metrics", cluster.token, port=8080)[0] == 200
+
+
+def test_the_grace_period_outlasts_rays_drain(cluster):
+    script = "from ray._private import ray_constants; print(ray_constants.RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S)"
+    default = cluster.on_head("env", "--unset=RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", "python", "-c", script).stdout
+    assert 0 < float(default) < cluster.pods("worker")[0]["spec"]["terminationGracePeriodSeconds"]
+
+
+def test_logs_are_json(cluster):
+    line = cluster.on_head("head", "-n1", "/tmp/ray/session_latest/logs/gcs_server.out").stdout
+    assert json.loads(line)["component"] == "gcs_server"
+
+
+def test_an_elastic_run_starts_small_grows_the_cluster_and_keeps_two_checkpoints(cluster, s3):
+    # Each worker fills a pod, and the cluster has two.
+    log = cluster.submit(
+        f"python /data/examples/elastic/train.py --storage s3://{S3.BUCKET} --name elastic "
+        "--cpus 2 --min-workers 1 --max-workers 3 --epochs 3"
+    ).finish()
+    assert len(set(re.findall(r"rank \d of 2 on (shared-workers-[\w-]+)", log))) == 2, log
+    kept = [name for name in s3.files() if re.fullmatch(r"elastic/.*\.pt", name)]
+    assert kept == ["elastic/epoch-2/state.pt", "elastic/epoch-3/state.pt"]
+    cluster.wait_until_ready(workers=3)
+
+
+def test_a_run_survives_a_forced_and_a_graceful_deletion(node, undisturbed, cluster):
+    job = cluster.submit(fine_tune("disturbed"))
+
+    def new_checkpoint(log, attempt):
+        """The pods of this attempt and its latest step, once it has saved one of its own."""
+        workers = starts(log)[2 * attempt :]
+        saved = max(losses(log), default=0)
+        return len(workers) == 2 and saved > workers[0][1] and ([pod for pod, _ in workers], saved)
+
+    deletions = []
+    for attempt, manner in enumerate([("--force", "--grace-period=0"), ("--wait=false",)]):
+        pods, saved = job.wait_for_log("a new checkpoint", lambda log, attempt=attempt: new_checkpoint(log, attempt))
+        node.kubectl("delete", "pod", pods[0], *manner)
+        deletions.append((pods[0], saved))
+    log = job.finish()
+
+    assert len(starts(log)) == 6, log
+    for attempt, (deleted, saved) in enumerate(deletions, 1):
+        for pod, step in starts(log)[2 * attempt : 2 * attempt + 2]:
+            assert pod != deleted
+            assert saved <= step < STEPS
+    assert outcome(log)["step"] == outcome(undisturbed.log)["step"]
+    assert losses(log) == pytest.approx(losses(undisturbed.log), abs=1e-4)

@@ -1,0 +1,13 @@
+"""Waiting for something that another process will do."""
+
+import time
+
+
+def wait_for(what, condition, timeout=300):
+    """Return the first true result of `condition`. The timeout only ends a hang, so it suits a very busy machine."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout} s for {what}")
+        time.sleep(1)
+    return result
