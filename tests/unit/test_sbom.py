@@ -133,6 +133,7 @@ def test_an_expression_is_kept_and_is_refused_without_any_one_word(expression, d
         ("License: Expat\nClassifier: License :: OSI Approved :: MIT License", "MIT License"),
         ("License: Copyright\n        and so on\nClassifier: License :: OSI Approved :: BSD License", "BSD License"),
         ("License: Their Own Licence\n        and so on", "Their Own Licence"),
+        ("License: Dual\nClassifier: License :: OSI Approved :: BSD License", "Dual; BSD License"),
         ("License: UNKNOWN", None),
     ],
 )

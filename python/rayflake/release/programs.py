@@ -20,7 +20,8 @@ def require(*programs: str) -> None:
 
 def tls_options(flag: str, reference: str) -> list[str]:
     """Docker and cosign let a registry on this machine speak plain HTTP. skopeo has to be told, by `flag`."""
-    return [f"{flag}=false"] if re.match(r"(docker://)?(localhost|127\.0\.0\.1)(:\d+)?/", reference) else []
+    is_local = re.match(r"(docker://)?(localhost|127(\.\d+){3}|\[::1\])(:\d+)?/", reference)
+    return [f"{flag}=false"] if is_local else []
 
 
 def output_of(

@@ -71,5 +71,5 @@ def declared_by_wheel(metadata: Message) -> str | None:
     candidates = [metadata.get("License-Expression", "").strip(), field if is_name else "", "; ".join(classifiers)]
     named = [candidate for candidate in candidates if candidate]
     if named:
-        return next((candidate for candidate in named if as_expression(candidate)), named[0])
+        return next((candidate for candidate in named if as_expression(candidate)), "; ".join(named))
     return field.partition("\n")[0][:_LONGEST_NAME].strip() if field and not is_name and field != "UNKNOWN" else None

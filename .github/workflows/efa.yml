@@ -1,0 +1,23 @@
+name: Build the EFA images
+
+on:
+  pull_request:
+    paths: [nix/**, python/rayflake_build/**, poetry.lock, rayflake.lock, .github/workflows/efa.yml]
+  # Their sources are upstream's own archives, which can move or vanish with no change here.
+  schedule:
+    - cron: "41 3 * * 3"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/prepare-runner
+      - run: ./bootstrap nix build --print-build-logs --no-link .#eks-efa-image .#ec2-efa-image .#eks-efa-image.sbom

@@ -1,0 +1,28 @@
+"""`rayflake release [DIR] --to REPOSITORY --key KEY`."""
+
+import argparse
+from pathlib import Path
+
+from rayflake.diff.image import Layout
+from rayflake.project.build import build_image, build_sbom
+from rayflake.project.settings import load_project
+from rayflake.release.programs import require
+from rayflake.release.publish import parse_repository, public_key, publish
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", nargs="?", type=Path, default=Path(), help="the project (default: .)")
+    parser.add_argument("--image", metavar="NAME", default="eks", help="eks (the default), ec2, eks-efa or ec2-efa")
+    parser.add_argument("--to", metavar="REPOSITORY", required=True, help="such as registry.example.com/ml/train")
+    parser.add_argument("--key", required=True, help="cosign's private key: a file, env://VARIABLE or awskms://...")
+
+
+def run(args: argparse.Namespace) -> int:
+    repository = parse_repository(args.to)
+    require("skopeo", "cosign")
+    public = public_key(args.key)
+    project = load_project(args.folder)
+    layout = build_image(project, args.image).oci
+    sbom = build_sbom(project, args.image)
+    print("\n".join(publish(Layout(str(layout), layout), sbom, repository, args.key, public)))
+    return 0
