@@ -11,7 +11,8 @@ let
   pythonFolder = "/usr/lib/python${project.pythonVersion}";
 
   efa = efaStack project kind;
-  native = map (package: package // { leaveOut = project.leaveOut package.name; })
+  unusedFiles = import ../project/unused-files.nix;
+  native = map (package: package // { leaveOut = project.leaveOut package.name; unused = unusedFiles.native package.name; })
     (attrValues (removeAttrs project.native.packages efa.replaces));
   wheels = attrValues project.packages;
 

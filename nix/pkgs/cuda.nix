@@ -14,10 +14,9 @@ if gccIsTooNew then
   lib.fail "nvcc ${nvcc} works with gcc ${toString newestGcc.${nvcc}} or older, and rayflake.lock has gcc ${gcc}. Pin an older gcc, and run `rayflake lock`."
 else runPython {
   name = "cuda";
-  module = "rayflake_build.cuda_toolkit";
+  module = "rayflake_build.cuda_view";
   spec = {
     wheels = map (package: package.installed) project.cudaPackages;
     prefix = pythonEnv project "cuda-wheels" project.cudaPackages;
-    toolchain = project.prefix;
   };
 } // { inherit (project.packages.nvidia-cuda-runtime) version; }

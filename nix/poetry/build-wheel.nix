@@ -49,6 +49,7 @@ runPython {
     inherit (source) subdirectory;
     inherit (settings) jobs;
     inherit (tools) patchelf;
+    shell = "${project.prefix}/bin/bash";
     source = source.path;
     patches = map patchFile settings.patches;
   };

@@ -17,6 +17,7 @@ let
         wheel = if source.isWheel then source.path else buildWheel project package;
         file = if source.isWheel then source.file else null;
         leaveOut = project.leaveOut name;
+        unused = (import ../project/unused-files.nix).wheel name;
         libraries = [ tools.installer ];
       };
     };

@@ -22,7 +22,6 @@ let
   poetryLock = readPoetryLock { inherit projectDir pyproject; pythonVersion = pythonFullVersion; };
 
   strangers = attrNames (removeAttrs settings.source poetryLock.names);
-  unusedFiles = import ./unused-files.nix;
 
   project = rec {
     inherit projectDir settings native;
@@ -38,7 +37,7 @@ let
     pythonVersion = "3.${toString (minorOf pythonFullVersion)}";
     glibcVersion = native.packages.sysroot_linux-64.version;
     hasBuildGroup = elem "build" groups;
-    leaveOut = name: unusedFiles.${name} or [ ] ++ settings.leave-out.${lib.normalizeName name} or [ ];
+    leaveOut = name: settings.leave-out.${lib.normalizeName name} or [ ];
 
     # Python alone, to compile bytecode: a change to any other native package reinstalls no wheel.
     python = conda.forUsr "python-${pythonFullVersion}" [ native.packages.python ];

@@ -58,12 +58,13 @@ def _extract(package: dict[str, Any], folder: Path, scratch: Path) -> list[str]:
     """Puts the package's files in `folder` and its info/ in `scratch`. Returns the files' names."""
     names = []
     asked = package.get("leaveOut", [])
-    unused = set(asked)
+    unmatched = set(asked)
+    unused = _NEVER_USED + package.get("unused", [])
     for tar in _tars(package["archive"]):
         for member in tar:
             covering = matching(member.name, asked)
-            unused -= set(covering)
-            if member.isdir() or covering or matching(member.name, _NEVER_USED):
+            unmatched -= set(covering)
+            if member.isdir() or covering or matching(member.name, unused):
                 continue
             is_info = member.name.startswith("info/")
             if is_info and not member.name.startswith(("info/licenses/", "info/paths.json")):
@@ -75,8 +76,8 @@ def _extract(package: dict[str, Any], folder: Path, scratch: Path) -> list[str]:
             tar.extract(member, root, filter="fully_trusted")
             if not is_info:
                 names.append(member.name)
-    if unused:
-        raise BuildError(f"leave-out: {package['name']} has no file that matches {min(unused)!r}. Mend the pattern.")
+    if unmatched:
+        raise BuildError(f"leave-out: {package['name']} has no file that matches {min(unmatched)!r}. Mend the pattern.")
     return sorted(names)
 
 

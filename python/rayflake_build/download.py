@@ -16,7 +16,7 @@ from rayflake_build.trees import copy_tree
 
 _RELOCK = (
     "Either the lock was edited or the server's file changed. Restore the lock, or, if you trust the new "
-    "file, lock it with `rayflake lock --update NAME`."
+    "file, run `poetry cache clear --all` and `rayflake lock --update NAME`."
 )
 
 

@@ -52,5 +52,6 @@ class Patchelf:
 
     def move_to_store(self, executable: Path, prefix: Path) -> None:
         own = [folder for folder in self.search_path(executable) if folder.startswith("$")]
-        self(executable, "--set-interpreter", str(LOADER))
+        # In the other order, patchelf 0.19 leaves nvcc's device compiler with overlapping segments.
         self.set_search_path(executable, [*own, f"{prefix}/lib", str(GLIBC)])
+        self(executable, "--set-interpreter", str(LOADER))

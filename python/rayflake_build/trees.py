@@ -40,5 +40,9 @@ def copy_tree(source: Path, target: Path) -> None:
 
 
 def matching(path: str, patterns: Sequence[str]) -> list[str]:
-    """The patterns that cover a path: those that match any run of its names, such as a file's name or a folder."""
-    return [pattern for pattern in patterns if fnmatchcase(f"/{path}/", f"*/{pattern.strip('/')}/*")]
+    """The patterns that cover a path: those that match any run of its names or, after a slash, the first ones."""
+    return [
+        pattern
+        for pattern in patterns
+        if fnmatchcase(f"/{path}/", f"{'' if pattern.startswith('/') else '*'}/{pattern.strip('/')}/*")
+    ]

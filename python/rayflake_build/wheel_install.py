@@ -64,13 +64,12 @@ def _install(wheel: Path, file_name: str, spec: dict[str, Any], out: Path) -> Pa
             interpreter=f"/usr/bin/{python}",
             script_kind="posix",
             overwrite_existing=True,
-            leave_out=spec["leaveOut"],
+            leave_out=spec["leaveOut"] + spec["unused"],
         )
         with warnings.catch_warnings(action="ignore"):
             installer.install(source, destination, {"INSTALLER": b"rayflake\n"})
-        unused = set(spec["leaveOut"]) - destination.used
-        if unused:
-            raise BuildError(f"leave-out: {spec['name']} has no file that matches {min(unused)!r}. Mend the pattern.")
+        if typos := set(spec["leaveOut"]) - destination.used:
+            raise BuildError(f"leave-out: {spec['name']} has no file that matches {min(typos)!r}. Mend the pattern.")
         return site_packages / source.dist_info_dir / "RECORD"
 
 
