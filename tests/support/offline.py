@@ -6,9 +6,11 @@ import time
 from contextlib import contextmanager
 
 from support import process
+from support.registry import registry_command
 
 OWN_NETWORK = ("unshare", "--net")
-REGISTRY = "127.0.0.1:5000"
+_PORT = 5000
+REGISTRY = f"127.0.0.1:{_PORT}"
 
 
 def run(*command, network=OWN_NETWORK, **options):
@@ -22,10 +24,7 @@ def rayflake(*arguments, **options):
 @contextmanager
 def network_with_registry(folder):
     """Yields a `network` for `run` that holds nothing but REGISTRY, which logs its requests to `folder`/log."""
-    (folder / "config.yml").write_text(
-        f"version: 0.1\nhttp: {{addr: '{REGISTRY}'}}\nstorage: {{filesystem: {{rootdirectory: '{folder}/data'}}}}\n"
-    )
-    serve = [*OWN_NETWORK, "sh", "-c", "ip link set lo up && exec docker-registry serve config.yml"]
+    serve = [*OWN_NETWORK, "sh", "-c", 'ip link set lo up && exec "$@"', "-", *registry_command(folder, _PORT)]
     with (folder / "log").open("w") as log, subprocess.Popen(serve, cwd=folder, stdout=log, stderr=log) as server:
         try:
             deadline = time.monotonic() + 60

@@ -29,15 +29,20 @@ def serving(command, port, log):
             server.kill()
 
 
-@contextmanager
-def running_registry(folder):
-    """Debian's docker-registry, on plain HTTP. Yields its address."""
-    port = free_port()
+def registry_command(folder, port):
+    """Debian's docker-registry, on plain HTTP."""
     config = {
         "version": "0.1",
         "storage": {"filesystem": {"rootdirectory": str(folder / "storage")}},
         "http": {"addr": f"127.0.0.1:{port}"},
     }
     (folder / "config.yml").write_text(json.dumps(config))
-    with serving(["docker-registry", "serve", folder / "config.yml"], port, folder / "log"):
+    return ["docker-registry", "serve", folder / "config.yml"]
+
+
+@contextmanager
+def running_registry(folder):
+    """Yields its address."""
+    port = free_port()
+    with serving(registry_command(folder, port), port, folder / "log"):
         yield f"127.0.0.1:{port}"

@@ -1,0 +1,1 @@
+"""rayflake against a Dockerfile. docs/performance.md has the command and the method."""
