@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.nix import FIXTURES, ROOT, build_expression, call, copy_of, nix_build
+from support.nix import FIXTURES, ROOT, copy_of, nix_build, rebuild
 from support.podman import load, run_in
 from support.process import run
 from support.projects import changed_layers, layers_of, manifest_digest, rayflake
@@ -116,8 +116,4 @@ library = open(scale.__file__, "rb").read()
 print(values.tolist(), b"sm_80" in library, b"sm_90" in library, b"/nix/store" in library)
 """
     assert run_in(image, "python", "-c", script).stdout == "[3.0, 3.0] True True False\n"
-
-    installed = build_expression(call("mkImage", project) + ".wheels.scale").stdout.strip()
-    deriver = run("nix-store", "--query", "--deriver", installed).stdout.strip()
-    inputs = run("nix-store", "--query", "--references", deriver).stdout.split()
-    run("nix-store", "--realise", "--check", *(path for path in inputs if path.endswith("-wheel.drv")), timeout=3600)
+    rebuild(project / ".rayflake/eks", "scale-1.0-wheel")

@@ -41,6 +41,14 @@ def build_project(project_dir, attribute="eks-image.oci"):
     return Path(build_expression(expression).stdout.strip())
 
 
+def rebuild(output, *steps):
+    """Builds again those derivations behind a store path whose names end in one of `steps`. They must not differ."""
+    behind = run("nix-store", "--query", "--requisites", output).stdout.split()
+    for step in steps:
+        [derivation] = (path for path in behind if path.endswith(f"{step}.drv"))
+        run("nix-store", "--realise", "--check", derivation, timeout=_BUILD_SECONDS)
+
+
 def copy_of(source, target):
     """A writable copy: the tests may run from the store."""
     litter = shutil.ignore_patterns(".git", "__pycache__", ".*_cache", ".hypothesis", ".rayflake", "result", "result-*")
