@@ -1,4 +1,4 @@
-# `nix flake check`. Only `sanity` needs the image or torch.
+# `nix flake check`. Only `size` and `sanity` need the image or torch.
 { lib, buildImage, nix2container, nixTests, runScript, selectFiles, shells, stock, tools }:
 with builtins;
 let
@@ -18,10 +18,11 @@ let
 in
 {
   lint = check "lint" everything { path = [ shells.tools.env tools.linters tools.go ]; inherit (nix2container) vendor; };
-  types = check "types" [ "python" "nix/checks/enter_root.py" "pyproject.toml" ] { };
+  types = check "types" [ "python" "nix/checks/*.py" "pyproject.toml" ] { };
   unit = check "unit" everything { };
   nix = check "nix" [ "tests/nix" "pyproject.toml" ] { answers = toJSON nixTests; passAsFile = [ "answers" ]; };
 
+  size = check "size" [ "nix/checks/size.py" ] { path = [ ]; inherit image; };
   sanity = check "sanity" [ "tests/sanity" "tests/support/process.py" "tests/support/stand_ins" "poetry.lock" "rayflake.lock" ] {
     path = [ ];
     inherit image;

@@ -1,6 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # the variables come from default.nix
 cp -r --no-preserve=mode "$source" project
-mkdir -p project/.github/workflows
 cd project || exit
 
 ruff check --no-cache .

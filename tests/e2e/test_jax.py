@@ -68,10 +68,9 @@ def test_it_trains_on_simulated_tpus(image, slices, hosts):
 @pytest.mark.slow
 def test_it_builds_to_the_same_digest_twice(project, tmp_path):
     rebuild(project / ".rayflake/eks", *(f"layer-{name}" for name in layers_of(project / ".rayflake/eks/oci")))
-    packages = {each["name"]: each for each in tomllib.loads((project / "poetry.lock").read_text())["package"]}
-    rebuild(
-        project / ".rayflake/eks", *(f"-{name}-{packages[name]['version']}" for name in ("jax", "jaxlib", "libtpu"))
-    )
+    packages = tomllib.loads((project / "poetry.lock").read_text())["package"]
+    ours = [package for package in packages if package["name"] in ("jax", "jaxlib", "libtpu")]
+    rebuild(project / ".rayflake/eks", *("-{name}-{version}".format(**package) for package in ours))
     again = rayflake("build", copy_of(project, tmp_path / "elsewhere")).stdout
     assert again == f"jax-on-ray@{manifest_digest(project / '.rayflake/eks/oci')}\n"
 

@@ -4,6 +4,7 @@ import json
 import platform
 import subprocess
 import sys
+import sysconfig
 import tomllib
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def test_python_packages_are_exactly_the_locked_ones():
         marker = markers if isinstance(markers, str) else markers.get("image")
         if "image" in package["groups"] and (not marker or Marker(marker).evaluate()):
             locked[package["name"]] = package["version"]
-    found = importlib.metadata.distributions(path=[path for path in sys.path if path.startswith("/usr/")])
+    found = importlib.metadata.distributions(path=[sysconfig.get_path("purelib")])
     assert {canonicalize_name(each.name): each.version for each in found} == locked
 
 

@@ -74,6 +74,8 @@ def test_a_conda_package_is_linked_with_plain_modes_its_licence_and_a_true_file_
         ("*.jar", True),
         ("ray/jars/", True),
         ("jars", True),
+        ("/ray/jars", True),
+        ("/jars", False),
         ("dist.jar", False),
         ("ray/ja", False),
     ],

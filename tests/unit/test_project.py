@@ -9,7 +9,7 @@ import pytest
 from rayflake import __version__
 from rayflake.cli import main
 from rayflake.errors import UserError
-from rayflake.project import conda_lock, limits
+from rayflake.project import conda_lock, limits, poetry_lock
 from rayflake.project.settings import load_project
 
 ROOT = Path(__file__).parents[2]
@@ -119,8 +119,17 @@ def test_the_template_has_the_stock_pins_and_the_quickstart():
         return {(package["name"], package["version"]) for package in packages if group in package["groups"]}
 
     assert pins(ROOT / "template/poetry.lock", "main") == pins(ROOT / "poetry.lock", "image")
+    assert pins(ROOT / "examples/horovod/poetry.lock", "main") > pins(ROOT / "poetry.lock", "image")
+    for folder in ("examples/horovod", "examples/jax"):
+        assert (ROOT / folder / "rayflake.lock").read_bytes() == (ROOT / "rayflake.lock").read_bytes()
     for ours, stock in (("rayflake.lock", "rayflake.lock"), ("train.py", "examples/quickstart/train.py")):
         assert (ROOT / "template" / ours).read_bytes() == (ROOT / stock).read_bytes()
+
+
+def test_no_lock_names_the_index():
+    locks = [lock.read_bytes() for lock in ROOT.glob("**/poetry.lock")]
+    assert len(locks) > 1
+    assert [poetry_lock.without_index_host(lock) for lock in locks] == locks
 
 
 def test_the_stock_lock_has_every_base_package():

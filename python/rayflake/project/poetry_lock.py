@@ -1,11 +1,13 @@
 """poetry.lock, through Poetry itself. Its library needs no Python 3.13 on the host, as its command would."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from cleo.formatters.formatter import Formatter
 from cleo.io.null_io import NullIO
@@ -14,6 +16,7 @@ from poetry.installation.installer import Installer
 from poetry.packages.locker import Locker
 from poetry.poetry import Poetry
 from poetry.repositories.installed_repository import InstalledRepository
+from poetry.repositories.pypi_repository import PyPiRepository
 from poetry.utils.authenticator import Authenticator
 from poetry.utils.env import NullEnv
 
@@ -52,6 +55,12 @@ def _is_current(poetry: Poetry) -> bool:
     return not any(package.source_type in ("file", "directory") for package in locker.locked_packages())
 
 
+def without_index_host(lock: bytes) -> bytes:
+    """A lock serves behind any mirror, and should name no index. A package's own description may."""
+    host = urlsplit(PyPiRepository(disable_cache=True).url).netloc.encode()
+    return re.sub(rb"(?m)^description = .*", lambda line: line[0].replace(host, b"the index"), lock)
+
+
 def renewed(project: Project, update: Collection[str]) -> bytes:
     """The lock as it should be, with only `update` and what that forces moved. The file is not touched."""
     lock = project.folder / FILE_NAME
@@ -73,7 +82,7 @@ def renewed(project: Project, update: Collection[str]) -> bytes:
         else:
             installer.lock(update=False)
         installer.run()
-        return draft.read_bytes()
+        return without_index_host(draft.read_bytes())
     except Exception as error:  # Poetry's exceptions share no base class
         raise _refusal(project, error) from None
     finally:
