@@ -16,7 +16,8 @@
       };
 
       apps.x86_64-linux = {
-        bootstrap = { type = "app"; program = "${self}/bootstrap"; };
+        # Nix 2.8 takes whatever a program refers to for a derivation, and none can be built before the seed is there.
+        bootstrap = { type = "app"; program = builtins.unsafeDiscardStringContext "${self}/bootstrap"; };
         e2e = { type = "app"; program = "${rayflake.e2e self}/bin/e2e"; };
       };
 
