@@ -9,8 +9,7 @@ chmod -R u+w source
 cd source || exit
 
 jobs=$((NIX_BUILD_CORES ? NIX_BUILD_CORES : $(nproc)))
-# make looks for /bin/sh before it starts it, so the sandbox's preload cannot help.
-export DESTDIR=$out CONFIG_SHELL=$BASH MAKEFLAGS="-j$jobs SHELL=$BASH"
+export DESTDIR=$out CONFIG_SHELL=$BASH MAKEFLAGS=-j$jobs
 eval "$steps"
 
 find . -maxdepth 1 -type f -regex './\(COPYING\|LICENSE\|NOTICE\).*' \

@@ -49,7 +49,6 @@ runPython {
     inherit (source) subdirectory;
     inherit (settings) jobs;
     inherit (tools) patchelf;
-    shell = "${project.prefix}/bin/bash";
     source = source.path;
     patches = map patchFile settings.patches;
   };

@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -128,6 +129,12 @@ WITH_LISTED_ARGUMENTS(execlp, execvp)
     }
 SPAWNING(posix_spawn, start)
 SPAWNING(posix_spawnp, search_and_start)
+
+/* GNU make looks for its shell before it starts it. __xstat is stat, in a program built for an older glibc. */
+static const char *with_shell(const char *path) { return strcmp(path, "/bin/sh") ? path : PREFIX "/bin/sh"; }
+int eaccess(const char *path, int mode) { return faccessat(AT_FDCWD, with_shell(path), mode, AT_EACCESS); }
+int stat(const char *path, struct stat *status) { return fstatat(AT_FDCWD, with_shell(path), status, 0); }
+int __xstat(int version, const char *path, struct stat *status) { return (void)version, stat(path, status); }
 
 /* glibc's own system and popen start /bin/sh without passing through any function above. */
 static pid_t start_shell(const char *command, const posix_spawn_file_actions_t *actions) {

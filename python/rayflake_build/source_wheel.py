@@ -49,9 +49,8 @@ def _environment(spec: dict[str, Any]) -> dict[str, str]:
         "SOURCE_DATE_EPOCH": "315532800",  # 1980, the first date that a zip file can hold
         "MAX_JOBS": jobs,
         "CMAKE_BUILD_PARALLEL_LEVEL": jobs,
-        # make looks for /bin/sh before it starts it, so the sandbox's preload cannot help.
-        "MAKEFLAGS": f"-j{jobs} SHELL={spec['shell']}",
-        "CONFIG_SHELL": spec["shell"],
+        "MAKEFLAGS": f"-j{jobs}",
+        "NO_COLOR": "1",
         **spec["environment"],
     }
 

@@ -24,7 +24,7 @@ from support.kubernetes.services import S3, Prometheus
 from support.manifests import manifest_text
 from support.nix import ROOT, nix_build
 
-STEPS = 60
+STEPS = 80
 # Two CPUs for each worker pod: one trains, and one is left for Ray Data.
 SIZE = ("--workers=2", "--cpus=2", "--memory=4Gi")
 ACCESS = ("--volume=data:/data", "--env-from-secret=s3", "--service-account=trainer")
@@ -40,8 +40,9 @@ def fine_tune(name):
 
 def starts(log):
     """The pod and the step from which each training worker started, in order of time."""
-    found = dict.fromkeys(re.findall(r"rank \d+ on (\S+) starts after step (\d+)", log))  # Ray may log a line twice.
-    return [(pod, int(step)) for pod, step in found]
+    # Ray may log a line twice, and may restart both ranks in one pod.
+    found = dict.fromkeys(re.findall(r"rank (\d+) on (\S+) starts after step (\d+)", log))
+    return [(pod, int(step)) for _, pod, step in found]
 
 
 def losses(log):
@@ -88,6 +89,7 @@ def s3(node):
     # A graceful deletion must interrupt a run that takes less than Ray's usual 30 seconds of draining.
     variables = s3.client_environment | {"RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "3"}
     variables["RAY_DEDUP_LOGS"] = "0"  # Ray would fold the workers' similar lines into one.
+    variables["RAY_worker_niceness"] = "0"  # On two cores, the pods' agents would starve the workers.
     node.kubectl("create", "secret", "generic", "s3", *(f"--from-literal={k}={v}" for k, v in variables.items()))
     return s3
 

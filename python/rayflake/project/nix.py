@@ -70,7 +70,7 @@ def realise(derivation: str) -> None:
     total = len(unbuilt(derivation))
     if not total:
         return
-    command = ["nix-store", "--realise", derivation, "--no-build-output", "--option", "log-lines", "40"]
+    command = ["nix-store", "--realise", derivation, "--no-build-output", "--option", "log-lines", "120"]
     started, messages = 0, []
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
