@@ -5,9 +5,10 @@ import secrets
 import subprocess
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from support.nix import ROOT
-from support.podman import RUN_OPTIONS, podman
+from support.podman import PODMAN, RUN_OPTIONS, podman
 from support.process import run
 from support.waiting import wait_for
 
@@ -28,7 +29,8 @@ class Machine:
         return run("nsenter", "--net", f"--target={self.namespace}", *command, **options)
 
     def run(self, *command, **options):
-        return podman("exec", "--interactive", self.container, *command, **options)
+        # A container on "the host's network" has no namespace to enter: `podman exec` stays in its caller's.
+        return self.on_host(*PODMAN, "exec", "--interactive", self.container, *command, **options)
 
     def is_healthy(self):
         return self.on_host("curl", "--fail", "http://localhost:52365/api/healthz", check=False).returncode == 0
@@ -46,7 +48,7 @@ def _new_machine(name, cleanup):
 def two_machines(image, folder):
     """Both are started by the script that the OpenTofu examples run at boot."""
     engine = folder / "podman"
-    engine.write_text('#!/bin/sh\nexec podman --runtime=runc "$@"\n')
+    engine.write_text(f'#!/bin/sh\nexec {" ".join(PODMAN)} "$@"\n')
     engine.chmod(0o755)
     settings = {"ENGINE": str(engine), "IMAGE": image, "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     options = [*RUN_OPTIONS, f"--volume={EXAMPLES}:/workspace/examples:ro"]
@@ -64,5 +66,7 @@ def two_machines(image, folder):
                 *("bash", EXAMPLES / "machines" / "start-node.sh", *options, f"--hostname={machine.name}"),
                 env=os.environ | settings | {"CONTAINER": machine.container, "HEAD": joins},
             )
+            entered = machine.run("readlink", "/proc/self/ns/net").stdout.strip()
+            assert entered == str(Path(f"/proc/{machine.namespace}/ns/net").readlink()), "Ray would have a route out"
         wait_for("Ray on both machines", lambda: head.is_healthy() and worker.is_healthy())
         yield head, worker

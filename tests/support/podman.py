@@ -8,11 +8,12 @@ RUN_OPTIONS = (
     "--ulimit=nproc=4096:4096",
     "--env=AWS_EC2_METADATA_DISABLED=true",
 )
+# crun refuses a machine with both cgroup versions.
+PODMAN = ("podman", "--runtime=runc")
 
 
 def podman(*arguments, **options):
-    # crun refuses a machine with both cgroup versions.
-    return run("podman", "--runtime=runc", *arguments, **options)
+    return run(*PODMAN, *arguments, **options)
 
 
 def run_in(image, *command, options=(), **run_options):
