@@ -10,6 +10,9 @@ from support.nix import ROOT, copy_of, rebuild
 from support.podman import load, podman, run_in
 from support.projects import layers_of, manifest_digest, rayflake
 
+# It builds another image.
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
@@ -40,11 +43,7 @@ def test_the_doctor_finds_no_fault(image):
     assert {checks[name]["status"] for name in ("driver", "gpu", "nccl")} == {"skip"}
 
 
-@pytest.mark.parametrize(
-    ("slices", "hosts"),
-    [pytest.param(1, 1, marks=pytest.mark.slow), pytest.param(1, 2, marks=pytest.mark.slow), (2, 2)],
-    ids=["one host", "one slice", "two slices"],
-)
+@pytest.mark.parametrize(("slices", "hosts"), [(1, 1), (1, 2), (2, 2)], ids=["one host", "one slice", "two slices"])
 def test_it_trains_on_simulated_tpus(image, slices, hosts):
     command = ["python", "simulate.py", f"--slices={slices}", f"--hosts-per-slice={hosts}"]
     output = run_in(image, *command, options=["--shm-size=2g", "--env=RAY_DEDUP_LOGS=0"]).stdout
@@ -65,7 +64,6 @@ def test_it_trains_on_simulated_tpus(image, slices, hosts):
             }
 
 
-@pytest.mark.slow
 def test_it_builds_to_the_same_digest_twice(project, tmp_path):
     rebuild(project / ".rayflake/eks", *(f"layer-{name}" for name in layers_of(project / ".rayflake/eks/oci")))
     packages = tomllib.loads((project / "poetry.lock").read_text())["package"]
@@ -75,7 +73,6 @@ def test_it_builds_to_the_same_digest_twice(project, tmp_path):
     assert again == f"jax-on-ray@{manifest_digest(project / '.rayflake/eks/oci')}\n"
 
 
-@pytest.mark.slow
 def test_the_readmes_change_for_gpus_resolves_on_the_stock_cuda(tmp_path):
     project = tmp_path / "project"
     rayflake("init", project)

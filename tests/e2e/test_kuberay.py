@@ -274,6 +274,7 @@ def test_logs_are_json(cluster):
     assert json.loads(line)["component"] == "gcs_server"
 
 
+@pytest.mark.slow
 def test_an_elastic_run_starts_small_grows_the_cluster_and_keeps_two_checkpoints(cluster, s3):
     # Each worker fills a pod, and the cluster has two.
     log = cluster.submit(

@@ -3,6 +3,8 @@
 import json
 import tomllib
 
+import pytest
+
 from support.nix import ROOT
 from support.podman import load, podman, run_in
 from support.process import run
@@ -32,9 +34,7 @@ def test_the_settings_reach_the_image(tmp_path, registry):
         since = 2025-01-01
     """
     project = small_project(tmp_path / "project", settings)
-    (project / "docopt.patch").write_text(
-        "--- a/docopt.py\n+++ b/docopt.py\n@@ -12 +12 @@\n-__version__ = '0.6.2'\n+__version__ = 'ours'\n"
-    )
+    (project / "docopt.patch").write_text("--- a/docopt.py\n+++ b/docopt.py\n@@ -12,0 +13 @@\n+PATCHED_BY = 'us'\n")
     wanted = ["conf/a b.yaml", "conf/public.pem", "hello.py", "src/model/__init__.py"]
     private = [
         "conf/.env",
@@ -58,18 +58,19 @@ def test_the_settings_reach_the_image(tmp_path, registry):
 import docopt, glob, importlib.metadata, json, model, os, shutil, subprocess
 files = importlib.metadata.distribution("markupsafe").read_text("RECORD")
 print(json.dumps([
-    os.getuid(), os.environ["GREETING"], docopt.__version__,
+    os.getuid(), os.environ["GREETING"], docopt.PATCHED_BY,
     sorted(filter(os.path.isfile, glob.glob("**", recursive=True, include_hidden=True))),
     "_speedups.c," in files, glob.glob("/usr/lib/*/site-packages/markupsafe/*.c"), shutil.which("gdbserver"),
     subprocess.check_output(["jq", "-n", "1 + 1"], text=True),
 ]))
 """
     seen = json.loads(run_in(reference, "python", "-Bc", script).stdout)
-    assert seen == [0, TRICKY, "ours", wanted, False, [], None, "2\n"]
+    assert seen == [0, TRICKY, "us", wanted, False, [], None, "2\n"]
     assert json.loads(podman("inspect", reference).stdout)[0]["Labels"]["com.example.note"] == TRICKY
     assert rayflake("build", project, "--image", "ec2").stdout == f"team/trainer@{reference.split('@')[1]}\n"
 
 
+@pytest.mark.slow
 def test_gzip_layers_run(tmp_path):
     oci = built(small_project(tmp_path / "project", 'compression = "gzip"'))
     assert {layer["mediaType"].split("+")[1] for layer in layers_of(oci).values()} == {"gzip"}

@@ -10,7 +10,7 @@ VERSIONS = "import platform, ray, torch; print(platform.python_version(), ray.__
 def test_the_dev_shell_has_the_images_python_ray_and_torch(eks_image, ec2_image):
     # Importing Ray must have no route out either.
     in_shell = run(
-        "nix", "develop", ROOT, "--command", "unshare", "--net", "python", "-c", VERSIONS, timeout=1800
+        "nix", "develop", f"{ROOT}#", "--command", "unshare", "--net", "python", "-c", VERSIONS, timeout=1800
     ).stdout
     assert in_shell.endswith(" 3.0\n")
     assert in_shell == run_in(eks_image, "python", "-c", VERSIONS).stdout

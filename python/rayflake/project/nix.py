@@ -85,5 +85,5 @@ def realise(derivation: str) -> None:
                 messages.append(line)
     if nix.returncode:
         # Nix goes on to name each step that needed the one that failed.
-        errors = re.split(r"^error: ", "".join(messages), flags=re.MULTILINE)
+        errors = re.split(r"^error:\s", "".join(messages), flags=re.MULTILINE)
         raise UserError((errors[1] if len(errors) > 1 else errors[0]).strip())
