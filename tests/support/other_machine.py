@@ -44,12 +44,11 @@ def unpack_newer_nix(folder, suite):
     path = ":".join(
         sorted({str(library.parent) for library in libraries.parent.rglob("libnix*.so*")} | {str(libraries)})
     )
+    nix = folder / "root/usr/bin/nix"
+    run("patchelf", "--force-rpath", "--set-rpath", path, nix)
+    run("patchelf", "--set-interpreter", libraries / "ld-linux-x86-64.so.2", nix)
     for name in ("nix", "nix-build", "nix-daemon", "nix-instantiate", "nix-store"):
-        command = (
-            f'{libraries}/ld-linux-x86-64.so.2 --library-path {path} --argv0 {name} {folder}/root/usr/bin/nix "$@"'
-        )
-        (folder / "bin" / name).write_text(f"#!/bin/sh\nexec {command}\n")
-        (folder / "bin" / name).chmod(0o755)
+        (folder / "bin" / name).symlink_to(nix)
     return folder / "bin"
 
 

@@ -32,8 +32,9 @@ substituters =
 max-jobs = 2
 cores = 1
 CONF
-# A Nix that is unpacked elsewhere cannot start its own hook for remote builds.
-[ "$(command -v nix)" = /usr/bin/nix ] || echo 'build-hook =' >>/etc/nix/nix.conf
+# Debian's later Nix gives the sandbox a /bin/sh, and looks for it where it would be installed.
+shell=$(dirname "$(readlink -f "$(command -v nix)")")/bash-static
+[ ! -e "$shell" ] || echo "sandbox-paths = /bin/sh=$shell" >>/etc/nix/nix.conf
 mkdir -p /nix/var/nix/daemon-socket
 nix-daemon 2>/mnt/daemon.log &
 until [ -S /nix/var/nix/daemon-socket/socket ]; do
