@@ -1,6 +1,7 @@
 """[tool.rayflake] and the project commands, on a small project."""
 
 import json
+import os
 import tomllib
 
 import pytest
@@ -67,7 +68,9 @@ print(json.dumps([
     seen = json.loads(run_in(reference, "python", "-Bc", script).stdout)
     assert seen == [0, TRICKY, "us", wanted, False, [], None, "2\n"]
     assert json.loads(podman("inspect", reference).stdout)[0]["Labels"]["com.example.note"] == TRICKY
-    assert rayflake("build", project, "--image", "ec2").stdout == f"team/trainer@{reference.split('@')[1]}\n"
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    again = rayflake("build", project, "--image", "ec2", env=ascii_only).stdout
+    assert again == f"team/trainer@{reference.split('@')[1]}\n"
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ def read(path: Path) -> Lock:
         jsonschema.validate(lock, {"type": "object", "required": ["version"]})
         if lock["version"] != FORMAT_VERSION:
             raise UserError(
-                f"{path} has format {lock['version']}, and this rayflake reads {FORMAT_VERSION}. Upgrade rayflake."
+                f"{path} has format {lock['version']!r}, and this rayflake reads {FORMAT_VERSION}. Upgrade rayflake."
             )
         jsonschema.validate(lock, _SHAPE)
     except (ValueError, jsonschema.ValidationError) as error:

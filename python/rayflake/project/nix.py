@@ -39,7 +39,7 @@ def evaluate(project: Project, image: str, attribute: str) -> Any:
     pyproject = project.pyproject | {"tool": {name: tools[name] for name in ("poetry", "rayflake") if name in tools}}
     arguments = {
         "projectDir": str(project.folder),
-        "pyprojectJson": json.dumps(pyproject, default=str, ensure_ascii=False),
+        "pyprojectJson": json.dumps(pyproject, default=str),
         "image": image,
     }
     options = [part for name, value in arguments.items() for part in ("--argstr", name, value)]
