@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.containers import running
 from support.efa import STAND_INS, publish, recipes
 from support.nix import build_expression
 from support.podman import load, podman, run_in
@@ -50,8 +51,8 @@ def test_fi_info_runs_from_the_contracts_path(image):
 
 
 def test_libfabric_has_efa_and_finds_cudas_runtime(image):
-    log = shell(image, "FI_LOG_LEVEL=info FI_PROVIDER=tcp fi_info 2>&1; fi_info --env")
-    assert "FI_EFA_USE_DEVICE_RDMA" in log
+    log = shell(image, "FI_LOG_LEVEL=info FI_PROVIDER=tcp fi_info 2>&1")
+    assert "registering provider: efa" in log
     assert "FI_HMEM_CUDA not supported" not in log
     # It opens the runtime and then the driver, which a machine without a GPU lacks.
     assert "Failed to dlopen libcudart.so" not in log
@@ -62,7 +63,11 @@ def test_ours_is_the_only_libfabric_and_mpi_sends_through_it(image, inventory):
     assert len(shell(image, "find /usr /opt -name 'libfabric.so*' -type f").split()) == 1
     assert [each["type"] for name, each in inventory.items() if "libfabric" in name] == ["source"]
     ofi = "--mca pml cm --mca mtl ofi --mca opal_common_ofi_provider_include tcp"
-    assert "sum 3," in shell(image, f"FI_PROVIDER=tcp mpirun --oversubscribe -n 2 {ofi} all_reduce_perf")
+    with running(image, "sleep", "infinity") as container:
+        # The tcp provider cannot listen on loopback alone. This cable leads nowhere.
+        cable = "link add ens5 up type veth peer far\nlink set far up\naddress add 10.76.0.1/24 dev ens5\n"
+        run("nsenter", "--net", "--target", container.pid, "ip", "-batch", "-", input=cable)
+        assert "sum 3," in container.bash(f"FI_PROVIDER=tcp mpirun --oversubscribe -n 2 {ofi} all_reduce_perf")
 
 
 def test_a_program_with_cuda_mpi_and_nccl_runs(image, inventory):
