@@ -23,6 +23,17 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/prepare-runner
+      - run: ./bootstrap nix flake check --print-build-logs
+
+  # GitHub's own runners are not Debian, and lack the cgroup v1 that the Kubernetes fixture needs.
+  e2e:
+    if: vars.E2E_RUNNER != ''
+    runs-on: ${{ vars.E2E_RUNNER }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+        with:
+          persist-credentials: false
       # The e2e tests need root, and Nix reads only a repository that its user owns.
       - run: sudo chown -R root . && sudo -H .ci/run
       - if: always()
