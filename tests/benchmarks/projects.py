@@ -1,6 +1,5 @@
 """What both sides build from: locks, a wheel mirror and our CLI. None of this is timed."""
 
-import json
 import os
 import re
 import shutil
@@ -8,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.nix import ROOT, call
+from support.nix import ROOT, packages_of
 from support.process import run
 
 HERE = Path(__file__).parent
@@ -67,8 +66,7 @@ def _requiring(requirement):
 
 def _requirements_of(project):
     """The very files that our image holds."""
-    inventory = run("nix-instantiate", "--eval", "--strict", "--json", "-E", call("mkImage", project) + ".inventory")
-    wheels = [package for package in json.loads(inventory.stdout)["packages"] if package["type"] == "pypi"]
+    wheels = [package for package in packages_of(project) if package["type"] == "pypi"]
     return "".join("{name}=={version} --hash=sha256:{sha256}\n".format(**wheel) for wheel in wheels)
 
 

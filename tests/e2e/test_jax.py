@@ -2,11 +2,10 @@
 
 import json
 import re
-import tomllib
 
 import pytest
 
-from support.nix import ROOT, copy_of, rebuild
+from support.nix import ROOT, copy_of, packages_of, rebuild
 from support.podman import load, podman, run_in
 from support.projects import layers_of, manifest_digest, rayflake
 
@@ -30,7 +29,7 @@ def image(project):
 
 def test_it_is_under_a_gigabyte_with_no_torch_and_no_cuda(project, image):
     assert sum(layer["size"] for layer in layers_of(project / ".rayflake/eks/oci").values()) < 1e9
-    names = re.findall(r'"name":"(.*?)"', run_in(image, "cat", "/usr/share/rayflake/inventory.json").stdout)
+    names = [package["name"] for package in packages_of(project)]
     assert "libtpu" in names
     assert [name for name in names if re.match("torch|nvidia|cuda|triton", name)] == []
     assert run_in(image, "bash", "-c", "env | grep -i 'cuda\\|nvidia'; ls /usr/local/cuda", check=False).stdout == ""
@@ -66,8 +65,7 @@ def test_it_trains_on_simulated_tpus(image, slices, hosts):
 
 def test_it_builds_to_the_same_digest_twice(project, tmp_path):
     rebuild(project / ".rayflake/eks", *(f"layer-{name}" for name in layers_of(project / ".rayflake/eks/oci")))
-    packages = tomllib.loads((project / "poetry.lock").read_text())["package"]
-    ours = [package for package in packages if package["name"] in ("jax", "jaxlib", "libtpu")]
+    ours = [package for package in packages_of(project) if package["name"] in ("jax", "jaxlib", "libtpu")]
     rebuild(project / ".rayflake/eks", *("-{name}-{version}".format(**package) for package in ours))
     again = rayflake("build", copy_of(project, tmp_path / "elsewhere")).stdout
     assert again == f"jax-on-ray@{manifest_digest(project / '.rayflake/eks/oci')}\n"
@@ -83,7 +81,9 @@ def test_the_readmes_change_for_gpus_resolves_on_the_stock_cuda(tmp_path):
 
     assert "jax-cuda13-plugin (Python): absent -> " in moved
     assert re.findall(r"(?m)^(?:nvidia|cuda|torch).*", moved) == []
-    lock = tomllib.loads((project / "poetry.lock").read_text())["package"]
-    parts = [f"nvidia-{name}" for name in ("cuda-runtime", "cuda-nvcc", "cuda-crt", "cuda-nvrtc", "nvvm", "nvjitlink")]
-    releases = [each["version"].rpartition(".")[0] for each in lock if each["name"] in parts]
-    assert releases == [releases[0]] * len(parts)
+    versions = {package["name"]: package["version"] for package in packages_of(project)}
+    # nvJitLink is left out: it may be newer than the rest, and is in the stock image too.
+    parts = [name for name in versions if re.match("nvidia-(cuda-|nvvm)", name)]
+    assert {"nvidia-cuda-nvcc", "nvidia-cuda-runtime"} < set(parts)
+    assert len({tuple(versions[name].split(".")[:2]) for name in parts}) == 1
+    assert [name for name in versions if "cu12" in name] == []

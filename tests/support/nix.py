@@ -41,6 +41,12 @@ def build_project(project_dir, attribute="eks-image.oci"):
     return Path(build_expression(expression).stdout.strip())
 
 
+def packages_of(project_dir):
+    """What a project's image would hold. Nothing is built."""
+    expression = call("mkImage", project_dir) + ".inventory.packages"
+    return json.loads(run("nix-instantiate", "--eval", "--strict", "--json", "--expr", expression).stdout)
+
+
 def rebuild(output, *steps):
     """Builds again those derivations behind a store path whose names end in one of `steps`. They must not differ."""
     behind = run("nix-store", "--query", "--requisites", output).stdout.split()
