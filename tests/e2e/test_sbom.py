@@ -84,6 +84,7 @@ def test_syft_finds_the_same_packages_in_the_stock_image(stock, eks_image, tmp_p
         podman("image", "unmount", eks_image)
 
 
+@pytest.mark.slow
 def test_a_scanner_that_reads_the_layers_sees_the_python_and_the_native_packages(tmp_path):
     """aquasecurity/trivy/issues/1673"""
     layout, sbom = (build_project(FIXTURES / "small", f"eks-image.{part}") for part in ("oci", "sbom"))
