@@ -39,11 +39,16 @@ def fine_tune(name):
     )
 
 
+def attempts(log):
+    """The log of each group of workers that began to train, in order of time."""
+    return [part for part in log.split("Started training worker group") if starts(part)]
+
+
 def starts(log):
-    """The pod and the step from which each training worker started, in order of time."""
-    # Ray may log a line twice, and may restart both ranks in one pod.
-    found = dict.fromkeys(re.findall(r"rank (\d+) on (\S+) starts after step (\d+)", log))
-    return [(pod, int(step)) for _, pod, step in found]
+    """The pod and the step from which each rank of one attempt started."""
+    # Ray may log a line twice, and may put both ranks in one pod.
+    found = set(re.findall(r"rank (\d+) on (\S+) starts after step (\d+)", log))
+    return [(pod, int(step)) for _, pod, step in sorted(found)]
 
 
 def losses(log):
@@ -294,23 +299,24 @@ def test_an_elastic_run_starts_small_grows_the_cluster_and_keeps_two_checkpoints
 def test_a_run_survives_a_forced_and_a_graceful_deletion(node, undisturbed, cluster):
     job = cluster.submit(fine_tune("disturbed"))
 
-    def new_checkpoint(log, attempt):
-        """The pods of this attempt and its latest step, once it has saved one of its own."""
-        workers = starts(log)[2 * attempt :]
-        saved = max(losses(log), default=0)
-        return len(workers) == 2 and saved > workers[0][1] and ([pod for pod, _ in workers], saved)
+    def progress(log, attempt):
+        """The first rank's pod in this attempt, and a step that the attempt has saved for good."""
+        own = "".join(attempts(log)[attempt : attempt + 1])
+        # A report returns once it is queued, and the queue holds one: the controller has all but the last.
+        registered = sorted(losses(own))[:-1]
+        return registered and (starts(own)[0][0], registered[-1])
 
     deletions = []
     for attempt, manner in enumerate([("--force", "--grace-period=0"), ("--wait=false",)]):
-        pods, saved = job.wait_for_log("a new checkpoint", lambda log, attempt=attempt: new_checkpoint(log, attempt))
-        node.kubectl("delete", "pod", pods[0], *manner)
-        deletions.append((pods[0], saved))
+        pod, saved = job.wait_for_log("a new checkpoint", lambda log, attempt=attempt: progress(log, attempt))
+        node.kubectl("delete", "pod", pod, *manner)
+        deletions.append((pod, saved))
     log = job.finish()
 
-    assert len(starts(log)) == 6, log
-    for attempt, (deleted, saved) in enumerate(deletions, 1):
-        for pod, step in starts(log)[2 * attempt : 2 * attempt + 2]:
-            assert pod != deleted
-            assert saved <= step < STEPS
+    assert [len(starts(each)) for each in attempts(log)] == [2, 2, 2], log
+    for (deleted, saved), resumed in zip(deletions, attempts(log)[1:], strict=True):
+        for pod, step in starts(resumed):
+            assert pod != deleted, log
+            assert saved <= step < STEPS, log
     assert outcome(log)["step"] == outcome(undisturbed.log)["step"]
     assert losses(log) == pytest.approx(losses(undisturbed.log), abs=1e-4)
