@@ -42,6 +42,7 @@ let
     imageConfig = call ./image/config.nix;
     copyCommands = call ./image/copy.nix;
     buildSbom = call ./image/sbom.nix;
+    addCode = call ./image/add-code.nix;
     buildImage = call ./image;
 
     cli = call ./cli.nix;

@@ -1,5 +1,5 @@
 # buildImage project "eks": nix2container's image JSON, with `oci`, `sbom` and the copyTo family.
-{ lib, buildLayer, buildSbom, cli, copyCommands, efaStack, imageConfig, layerOf, loaderIndex, nix2container, rootfs, runPython }:
+{ lib, addCode, buildLayer, buildSbom, cli, copyCommands, efaStack, imageConfig, layerOf, loaderIndex, nix2container, rootfs }:
 project: kindName:
 with builtins;
 let
@@ -52,40 +52,30 @@ let
   };
 
   index = loaderIndex project native efa.trees;
-  code = lib.copyFiles "code" project.projectDir project.codeFiles;
-  hasSourceFolder = any (lib.hasPrefix "src/") project.codeFiles;
-
-  layers = packageLayers ++ efa.layers ++ [
-    (layer "loader" { trees = [{ source = index; target = "/"; }]; })
-    (layer "rayflake" (cli.layer project))
-  ] ++ lib.optional (project.codeFiles != [ ]) (layer "code" {
-    trees = [{ source = code; target = "/workspace"; }];
-    files = lib.optionalAttrs hasSourceFolder { "${pythonFolder}/site-packages/workspace.pth".text = "/workspace/src\n"; };
-  }) ++ [
-    # eks and ec2 differ in this layer alone.
-    (layer "inventory" {
-      files = rootfs project kind // { "usr/share/rayflake/inventory.json".text = toJSON inventory; };
-    })
-  ];
 
   imageName = if settings.name != null then settings.name else project.name;
   imageTag = if settings.tag != null then settings.tag else kindName;
 
-  image = runPython {
-    name = "image-${kindName}.json";
-    module = "rayflake_build.image_json";
-    spec = { inherit layers nix2container; config = imageConfig project kind; };
+  base = {
+    inherit kindName nix2container;
+    tag = imageTag;
+    config = imageConfig project kind;
+    belowCode = packageLayers ++ efa.layers ++ [
+      (layer "loader" { trees = [{ source = index; target = "/"; }]; })
+      (layer "rayflake" (cli.layer project))
+    ];
+    # eks and ec2 differ in this layer alone.
+    aboveCode = [
+      (layer "inventory" {
+        files = rootfs project kind // { "usr/share/rayflake/inventory.json".text = toJSON inventory; };
+      })
+    ];
   };
-
-  oci = runPython {
-    name = "image-${kindName}-oci";
-    module = "rayflake_build.oci_layout";
-    spec = { inherit image nix2container; tag = imageTag; };
-  };
+  inherit (addCode project base) image layers oci;
 in
 if unknownNames != [ ] then lib.fail "`leave-out` names ${head unknownNames}, which is not in the image. Mend the name in pyproject.toml."
 else image // copyCommands oci "${imageName}:${imageTag}" // rec {
-  inherit imageName imageTag inventory layers oci;
+  inherit base imageName imageTag inventory layers oci;
   wheels = mapAttrs (_: package: package.installed) project.packages;
   sbom = buildSbom { inherit inventory wheels; };
 }

@@ -38,6 +38,7 @@ in
 {
   groups = knownGroups;
   names = map (package: package.name) packages;
+  hasLocalPackages = any (package: elem (package.source.type or null) [ "file" "directory" ]) packages;
 
   # select groups extras: the packages that `poetry install --only GROUPS --extras EXTRAS` installs, by name.
   select = groups: extras:

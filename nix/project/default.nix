@@ -50,6 +50,9 @@ let
     cudaPackages = filter (package: lib.hasPrefix "nvidia-" package.name) (attrValues packages);
     env = pythonEnv project "python-env" (attrValues packages);
 
+    # Whether a package can change while the settings and the locks stay as they are.
+    readsOtherFiles = poetryLock.hasLocalPackages || any (source: source.patches or [ ] != [ ]) (attrValues settings.source);
+
     codeFiles = selectFiles { root = projectDir; inherit (settings) include exclude; };
   } // {
     chooseFile = chooseFile { python = minorOf pythonFullVersion; glibc = minorOf project.glibcVersion; };

@@ -1,5 +1,6 @@
 # What `rayflake build` and `fetch` evaluate. They use no flake, which would copy the whole folder into the store.
-{ projectDir, pyprojectJson, image }:
+# An image is built in two stages, its base and then its code, so that an edit skips the locks.
+{ projectDir, pyprojectJson, image, fingerprint ? "", baseJson ? "" }:
 with builtins;
 let
   rayflake = import ../.;
@@ -9,23 +10,36 @@ let
   folderPackages = filter (package: package.source ? folder) (attrValues project.packages);
 in
 {
-  # Asked for first and apart: it reads none of these files, so that too many can be refused before they are copied.
-  files = [{ folder = projectDir; files = project.codeFiles; }]
-    ++ map ({ source, ... }: { folder = toString source.folder; inherit (source) files; }) folderPackages;
+  # Asked for first and apart: they read none of these files, so that too many can be refused before they are copied.
+  codeFiles = [{ folder = projectDir; files = project.codeFiles; }];
+  packageFiles = map ({ source, ... }: { folder = toString source.folder; inherit (source) files; }) folderPackages;
 
   sbom = { inherit (built.sbom) drvPath; path = built.sbom.outPath; };
 
-  plan = {
-    inherit (built) imageName;
-    oci = built.oci.outPath;
-    copyTo = "${built.copyTo}/bin/copy-to";
-    go = rayflake.tools.go.drvPath;
-    # Builds the image, and refers to all that went into it: one root on this keeps the next build quick.
-    everything = (rayflake.runPython {
-      name = "image-${image}-inputs";
-      module = "rayflake_build.write_files";
-      exportReferencesGraph = [ "inputs" built.copyTo.drvPath ];
-      spec.files = { inputs.source = "inputs"; oci.link = built.oci; };
-    }).drvPath;
-  };
+  plan =
+    let
+      description = rayflake.writeFiles "image-${image}-base" {
+        "base.json".text = toJSON {
+          inherit (built) base imageName;
+          inherit (rayflake.tools) skopeo;
+          fingerprint = if project.readsOtherFiles then null else fingerprint;
+        };
+      };
+      # Refers to all that went into the base: one root on this keeps the next build quick.
+      everything = rayflake.runPython {
+        name = "image-${image}-inputs";
+        module = "rayflake_build.write_files";
+        exportReferencesGraph = [ "inputs" description.drvPath ];
+        spec.files = { inputs.source = "inputs"; "base.json".link = "${description}/base.json"; };
+      };
+    in
+    { go = rayflake.tools.go.drvPath; everything = everything.drvPath; };
+
+  oci =
+    let base = fromJSON baseJson; in
+    (rayflake.addCode project (base // {
+      nix2container = storePath base.nix2container;
+      belowCode = map storePath base.belowCode;
+      aboveCode = map storePath base.aboveCode;
+    })).oci.drvPath;
 }

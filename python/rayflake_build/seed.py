@@ -75,12 +75,15 @@ def _plant(seed: dict[str, Any]) -> None:
 def ensure_seed() -> None:
     seed = json.loads(SEED_FILE.read_bytes())
     paths = [seed[part]["path"] for part in ("builder", "fetcher")]
-    if run(["nix-store", "--check-validity", "--print-invalid", *paths], "reach the Nix store"):
+    missing = run(["nix-store", "--check-validity", "--print-invalid", *paths], "reach the Nix store")
+    if missing:
         _plant(seed)
     roots = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "rayflake/roots")
     roots.mkdir(parents=True, exist_ok=True)
     for path in paths:
-        run(["nix-store", "--realise", path, "--indirect", "--add-root", roots / Path(path).name], "keep the seed")
+        root = roots / Path(path).name
+        if missing or not root.is_symlink():
+            run(["nix-store", "--realise", path, "--indirect", "--add-root", root], "keep the seed")
 
 
 if __name__ == "__main__":

@@ -3,13 +3,24 @@
 import json
 import os
 import tomllib
+from pathlib import Path
 
 import pytest
 
-from support.nix import ROOT
+from rayflake.project import build
+from rayflake.project.settings import load_project
+from support.nix import ROOT, build_expression, call
 from support.podman import load, podman, run_in
 from support.process import run
-from support.projects import assert_refused, changed_layers, layers_of, new_project, rayflake, small_project
+from support.projects import (
+    assert_refused,
+    changed_layers,
+    layers_of,
+    manifest_digest,
+    new_project,
+    rayflake,
+    small_project,
+)
 
 TRICKY = 'it\'s "$(text)" ${and} \\ é\n'
 
@@ -88,7 +99,7 @@ def test_an_edit_changes_the_code_layer_alone_and_a_build_outlives_garbage_colle
     (project / "hello.py").write_text("print('edited')\n")
     assert changed_layers(before, built(project)) == {"code"}
 
-    kept = run("nix-store", "--query", "--requisites", project / ".rayflake/eks").stdout
+    kept = run("nix-store", "--query", "--requisites", project / ".rayflake/eks/base").stdout
     for name in (
         "-docopt-0.6.2.tar.gz\n",
         "-docopt-0.6.2\n",
@@ -97,7 +108,53 @@ def test_an_edit_changes_the_code_layer_alone_and_a_build_outlives_garbage_colle
         "-layer-python\n",
     ):
         assert name in kept
-    assert str(project / ".rayflake/eks") in run("nix-store", "--gc", "--print-roots").stdout
+
+    moved = project.rename(tmp_path / "moved")
+    built(moved)
+    roots = run("nix-store", "--gc", "--print-roots").stdout
+    assert f"{moved}/.rayflake/eks/base ->" in roots
+    assert f"{moved}/.rayflake/eks/oci ->" in roots
+
+
+def test_the_locks_are_read_again_only_when_something_but_code_has_changed(tmp_path, monkeypatch):
+    project = small_project(tmp_path / "project")
+    before = built(project)
+    (project / "hello.py").write_text("print('edited')\n")
+    with monkeypatch.context() as patch:
+        patch.delattr(build, "make_plan")
+        edited = build.build_image(load_project(project), "eks").oci
+    assert changed_layers(before, edited) == {"code"}
+    by_nix = build_expression(f"({call('mkImage', project)}).oci").stdout.strip()
+    assert manifest_digest(Path(by_nix)) == manifest_digest(edited)
+
+    for name in ("pyproject.toml", "poetry.lock", "rayflake.lock"):
+        text = (project / name).read_text()
+        (project / name).write_text(text.replace("docopt", "other").replace('"version": 1', '"version": 99'))
+        assert_refused(rayflake("build", project, check=False), ".lock")
+        (project / name).write_text(text)
+
+
+def test_an_edit_to_a_patch_reaches_the_image(tmp_path):
+    project = small_project(tmp_path / "project", 'source.docopt.patches = ["note.patch"]')
+    images = []
+    for note in ("one", "two"):
+        header = "--- a/docopt.py\n+++ b/docopt.py\n@@ -1,1 +1,2 @@\n"
+        first_line = ' """Pythonic command-line interface parser that will make you smile.\n'
+        (project / "note.patch").write_text(f"{header}+# {note}\n{first_line}")
+        images.append(built(project))
+    assert changed_layers(*images) - {"code"}
+
+
+def test_an_edit_to_a_folder_package_reaches_the_image(tmp_path):
+    library = tmp_path / "library"
+    library.mkdir()
+    (library / "pyproject.toml").write_text('[project]\nname = "library"\nversion = "1"\n')
+    project = new_project(tmp_path / "project", f'dependencies = ["library @ {library.as_uri()}"]')
+    images = []
+    for answer in (1, 2):
+        (library / "library.py").write_text(f"ANSWER = {answer}\n")
+        images.append(built(project))
+    assert changed_layers(*images)
 
 
 def test_a_mistyped_image_or_destination_is_refused(tmp_path):

@@ -47,9 +47,10 @@ def packages_of(project_dir):
     return json.loads(run("nix-instantiate", "--eval", "--strict", "--json", "--expr", expression).stdout)
 
 
-def rebuild(output, *steps):
-    """Builds again those derivations behind a store path whose names end in one of `steps`. They must not differ."""
-    behind = run("nix-store", "--query", "--requisites", output).stdout.split()
+def rebuild(links, *steps):
+    """Builds again the derivations behind `.rayflake/IMAGE` whose names end in one of `steps`. They must not differ."""
+    last_step = run("nix-store", "--query", "--deriver", links / "oci").stdout.strip()
+    behind = run("nix-store", "--query", "--requisites", links / "base", last_step).stdout.split()
     for step in steps:
         [derivation] = (path for path in behind if path.endswith(f"{step}.drv"))
         run("nix-store", "--realise", "--check", derivation, timeout=_BUILD_SECONDS)

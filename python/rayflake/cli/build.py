@@ -17,6 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.to is not None:
         check_destination(args.to)
-    plan = build_image(load_project(args.folder), args.image)
-    print(built_reference(plan) if args.to is None else copy_image(plan, args.to))
+    image = build_image(load_project(args.folder), args.image)
+    print(built_reference(image) if args.to is None else copy_image(image, args.to))
     return 0

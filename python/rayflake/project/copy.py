@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from rayflake.errors import UserError
-from rayflake.project.plan import Plan
+from rayflake.project.build import Image
 
 _TRANSPORTS = ("docker://", "oci:", "oci-archive:", "docker-archive:", "docker-daemon:", "containers-storage:", "dir:")
 
@@ -21,14 +21,14 @@ def check_destination(destination: str) -> None:
         )
 
 
-def built_reference(plan: Plan) -> str:
-    (manifest,) = json.loads((plan.oci / "index.json").read_bytes())["manifests"]
-    return f"{plan.image_name}@{manifest['digest']}"
+def built_reference(image: Image) -> str:
+    (manifest,) = json.loads((image.oci / "index.json").read_bytes())["manifests"]
+    return f"{image.name}@{manifest['digest']}"
 
 
-def copy_image(plan: Plan, destination: str) -> str:
+def copy_image(image: Image, destination: str) -> str:
     """Returns the copy's reference by digest."""
-    name, options = plan.image_name, []
+    name, options = image.name, []
     if destination.startswith("docker://"):
         name = re.sub(r"(:[^/:@]+)?(@.*)?$", "", destination.removeprefix("docker://"), count=1)
         # As Docker does, take plain HTTP from a registry on this machine.
@@ -36,7 +36,8 @@ def copy_image(plan: Plan, destination: str) -> str:
             options.append("--dest-tls-verify=false")
     with tempfile.TemporaryDirectory() as scratch:
         digest = Path(scratch, "digest")
-        if subprocess.run([plan.copy_to, destination, *options, "--digestfile", digest], stdout=sys.stderr).returncode:
+        command = [str(image.skopeo), "--insecure-policy", "copy", f"oci:{image.oci}", destination, *options]
+        if subprocess.run([*command, "--digestfile", digest], stdout=sys.stderr).returncode:
             raise UserError(
                 f"the image is built, but could not be copied to {destination}; the cause is above. "
                 "A registry needs `docker login` or `podman login` first."

@@ -33,11 +33,11 @@ def _run(*command: str | Path) -> subprocess.CompletedProcess[str]:
     return result
 
 
-def evaluate(project: Project, image: str, attribute: str) -> Any:
+def evaluate(project: Project, image: str, attribute: str, **arguments: str) -> Any:
     # Nix 2.8 cannot parse a TOML date, and other tools' tables may hold one.
     tools = project.pyproject.get("tool", {})
     pyproject = project.pyproject | {"tool": {name: tools[name] for name in ("poetry", "rayflake") if name in tools}}
-    arguments = {
+    arguments |= {
         "projectDir": str(project.folder),
         "pyprojectJson": json.dumps(pyproject, default=str),
         "image": image,

@@ -2,33 +2,42 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from rayflake.errors import UserError
 from rayflake.project import nix
 from rayflake.project.limits import check_included_files
 from rayflake.project.settings import Project, check_size
 
+STATE_FOLDER = ".rayflake"
+
 
 @dataclass(frozen=True)
 class Plan:
-    image_name: str
-    oci: Path
-    copy_to: str
+    """The derivations of the Go compiler, and of an image's base with all its inputs."""
+
     go: str
     everything: str
 
 
-def make_plan(project: Project, image: str) -> Plan:
+def check_code(project: Project) -> list[dict[str, Any]]:
+    """Sets Nix up, and returns the code that the image would include."""
     for lock in ("poetry.lock", "rayflake.lock"):
         check_size(project.folder / lock)
     nix.bootstrap()
+    code: list[dict[str, Any]] = nix.evaluate(project, "", "codeFiles")
+    check_included_files(project, code)
+    return code
+
+
+def make_plan(project: Project, image: str, code: list[dict[str, Any]], fingerprint: str = "") -> Plan:
     try:
-        check_included_files(project, nix.evaluate(project, image, "files"))
-        plan = nix.evaluate(project, image, "plan")
+        if packages := nix.evaluate(project, image, "packageFiles"):
+            check_included_files(project, code + packages)
+        return Plan(**nix.evaluate(project, image, "plan", fingerprint=fingerprint))
     except UserError:
         _explain_damaged_lock(project)
         raise
-    return Plan(plan["imageName"], Path(plan["oci"]), plan["copyTo"], plan["go"], plan["everything"])
 
 
 def _explain_damaged_lock(project: Project) -> None:
@@ -42,7 +51,7 @@ def _explain_damaged_lock(project: Project) -> None:
 
 def state_folder(project: Project) -> Path:
     """Holds the links that keep the project's store paths from garbage collection."""
-    folder = project.folder / ".rayflake"
+    folder = project.folder / STATE_FOLDER
     folder.mkdir(exist_ok=True)
     (folder / ".gitignore").write_text("*\n")
     return folder
