@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import tomllib
 from pathlib import Path
 
@@ -127,11 +128,15 @@ def test_the_locks_are_read_again_only_when_something_but_code_has_changed(tmp_p
     by_nix = build_expression(f"({call('mkImage', project)}).oci").stdout.strip()
     assert manifest_digest(Path(by_nix)) == manifest_digest(edited)
 
-    for name in ("pyproject.toml", "poetry.lock", "rayflake.lock"):
-        text = (project / name).read_text()
-        (project / name).write_text(text.replace("docopt", "other").replace('"version": 1', '"version": 99'))
-        assert_refused(rayflake("build", project, check=False), ".lock")
-        (project / name).write_text(text)
+    edits = {
+        "pyproject.toml": (project / "pyproject.toml").read_text().replace("docopt", "other"),
+        "poetry.lock": "damaged",
+        "rayflake.lock": "damaged",
+    }
+    for name, text in edits.items():
+        copy = shutil.copytree(project, tmp_path / f"with-{name}", symlinks=True)
+        (copy / name).write_text(text)
+        assert_refused(rayflake("build", copy, check=False), ".lock")
 
 
 def test_an_edit_to_a_patch_reaches_the_image(tmp_path):
