@@ -8,6 +8,8 @@ runPython {
   spec = {
     inherit name packages trees files compile nix2container;
     inherit (project.settings) compression;
+    # containerd takes twice as long to unpack a long window, so it is only for the two layers that it shrinks most.
+    longWindow = project.settings.compression == "zstd" && builtins.elem name [ "cuda" "cusolver" ];
     python = if compile == [ ] then null else project.python;
   };
 }

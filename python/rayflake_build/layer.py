@@ -15,9 +15,8 @@ from rayflake_build.trees import copy_tree
 from rayflake_build.write_files import write_files
 
 # Each setting is part of the digest. zstd's output is the same for any thread count but --single-thread.
-# A window of 2^27 bytes is the largest that decoders take unasked.
 _COMPRESSORS = {
-    "zstd": [*on_seed(SEED / "bin/zstd"), "-9", "--long=27", "-T2", "-cq"],
+    "zstd": [*on_seed(SEED / "bin/zstd"), "-9", "-T2", "-cq"],
     "gzip": [
         *on_seed(SEED / "bin/python3"),
         "-I",
@@ -26,6 +25,9 @@ _COMPRESSORS = {
         "with gzip.GzipFile('', 'wb', 6, sys.stdout.buffer, 0) as out: shutil.copyfileobj(sys.stdin.buffer, out)",
     ],
 }
+
+# 2^27 bytes is the largest window that decoders take unasked.
+_LONG_WINDOW = ["--long=27"]
 
 # Everything else is root's.
 _OWNED_BY_RAY = ["/home/ray", "/workspace"]
@@ -55,12 +57,13 @@ def _nix2container_paths(root: Path) -> str:
 def _write_blob(spec: dict[str, Any], root: Path, blob: Path) -> str:
     """Returns the digest of the tar before compression."""
     tar_command = [f"{spec['nix2container']}/bin/nix2container-blobs", "tar", _nix2container_paths(root)]
+    compress_command = _COMPRESSORS[spec["compression"]] + (_LONG_WINDOW if spec["longWindow"] else [])
     digest = hashlib.sha256()
     pipe = subprocess.PIPE
     with (
         blob.open("wb") as output,
         subprocess.Popen(tar_command, stdout=pipe, stderr=pipe) as tar,
-        subprocess.Popen(_COMPRESSORS[spec["compression"]], stdin=pipe, stdout=output, stderr=pipe) as compressor,
+        subprocess.Popen(compress_command, stdin=pipe, stdout=output, stderr=pipe) as compressor,
     ):
         assert tar.stdout and compressor.stdin
         try:

@@ -16,11 +16,15 @@ SIDES = {OURS: Rayflake, PEER: Dockerfile}
 COLD = "Cold build, push"
 
 
-def measure_loop(name, side, projects, runs, results):
+def measure_cold_build(name, side, projects, results):
     site = side.site
     project = shutil.copytree(projects.stock, site.folder / "project", ignore=shutil.ignore_patterns(".*"))
     with results.peaks(COLD, name, site.folder), results.pushing(COLD, name, site):
         side.cold_build(project, "stock")
+
+
+def measure_loop(name, side, projects, runs, results):
+    site, project = side.site, side.site.folder / "project"
     for _ in range(runs):
         with results.timing("Nothing changed, build, push", name):
             side.build(project, "stock")
@@ -55,6 +59,7 @@ def main():
     parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
     parser.add_argument("folder", type=Path, help="for 45 GB of scratch files; its locks serve the next run too")
     parser.add_argument("--runs", type=int, choices=range(1, len(SMALL_PACKAGES) + 1), default=3)
+    parser.add_argument("--cold-only", action="store_true", help="only the cold build, the pull and the training")
     args = parser.parse_args()
     projects = Projects(args.folder.resolve() / "projects", args.runs)
 
@@ -67,6 +72,9 @@ def main():
             sites[name] = Site(scratch / name, projects.mirror, servers, own_network=name == PEER)
             with ExitStack() as builder:
                 side = side_class(sites[name], projects, builder)
+                measure_cold_build(name, side, projects, results)
+                if args.cold_only:
+                    continue
                 measure_loop(name, side, projects, args.runs, results)
                 if name == OURS:
                     measure_growth(side, projects, args.runs, results)
