@@ -30,6 +30,18 @@ def test_the_result_is_nix2containers_json_and_the_layout_matches_it():
     assert {layer["mediaType"] for layer in layers} == {"application/vnd.oci.image.layer.v1.tar+zstd"}
 
 
+def test_two_layers_alone_have_the_long_window_that_is_slow_to_unpack():
+    oci = nix_build("eks-image.oci")
+
+    def window_bits(layer):
+        """The sixth byte of a zstd frame describes its window."""
+        with (oci / "blobs" / layer["digest"].replace(":", "/")).open("rb") as blob:
+            return 10 + (blob.read(6)[5] >> 3)
+
+    windows = {name: window_bits(layer) for name, layer in layers_of(oci).items()}
+    assert {name: bits for name, bits in windows.items() if bits > 22} == {"cuda": 27, "cusolver": 27}
+
+
 def test_eks_and_ec2_differ_in_the_last_layer_alone():
     eks, ec2 = (list(layers_of(nix_build(f"{kind}-image.oci")).values()) for kind in ("eks", "ec2"))
     assert eks[:-1] == ec2[:-1]
