@@ -8,13 +8,14 @@ let
   built = rayflake.buildImage project image;
 
   folderPackages = filter (package: package.source ? folder) (attrValues project.packages);
+  pathsOf = derivation: { inherit (derivation) drvPath; path = derivation.outPath; };
 in
 {
   # Asked for first and apart: they read none of these files, so that too many can be refused before they are copied.
   codeFiles = [{ folder = projectDir; files = project.codeFiles; }];
   packageFiles = map ({ source, ... }: { folder = toString source.folder; inherit (source) files; }) folderPackages;
 
-  sbom = { inherit (built.sbom) drvPath; path = built.sbom.outPath; };
+  sbom = pathsOf built.sbom;
 
   plan =
     let
@@ -37,9 +38,9 @@ in
 
   oci =
     let base = fromJSON baseJson; in
-    (rayflake.addCode project (base // {
+    pathsOf (rayflake.addCode project (base // {
       nix2container = storePath base.nix2container;
       belowCode = map storePath base.belowCode;
       aboveCode = map storePath base.aboveCode;
-    })).oci.drvPath;
+    })).oci;
 }

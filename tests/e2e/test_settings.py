@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import tomllib
 from pathlib import Path
 
@@ -128,15 +127,28 @@ def test_the_locks_are_read_again_only_when_something_but_code_has_changed(tmp_p
     by_nix = build_expression(f"({call('mkImage', project)}).oci").stdout.strip()
     assert manifest_digest(Path(by_nix)) == manifest_digest(edited)
 
-    edits = {
-        "pyproject.toml": (project / "pyproject.toml").read_text().replace("docopt", "other"),
-        "poetry.lock": "damaged",
-        "rayflake.lock": "damaged",
-    }
-    for name, text in edits.items():
-        copy = shutil.copytree(project, tmp_path / f"with-{name}", symlinks=True)
-        (copy / name).write_text(text)
-        assert_refused(rayflake("build", copy, check=False), ".lock")
+    sound = {name: (project / name).read_text() for name in ("pyproject.toml", "poetry.lock")}
+    faults = [
+        ({"pyproject.toml": sound["pyproject.toml"] + "\n[tool.rayflake.labelz]\n"}, "Did you mean `labels`?"),
+        ({"pyproject.toml": sound["pyproject.toml"].replace("docopt", "other")}, "poetry.lock"),
+        ({"poetry.lock": "damaged"}, "poetry.lock"),
+        ({"rayflake.lock": "damaged"}, "rayflake.lock"),
+    ]
+    for edit, message in faults:
+        for name, text in (sound | edit).items():
+            (project / name).write_text(text)
+        assert_refused(rayflake("build", project, check=False), message)
+
+
+def test_a_build_with_no_change_only_evaluates_and_still_sees_a_new_key(tmp_path, monkeypatch):
+    project = small_project(tmp_path / "project")
+    before = built(project)
+    for slow_call in ("bootstrap", "realise", "keep"):
+        monkeypatch.delattr(build.nix, slow_call)
+    assert build.build_image(load_project(project), "eks").oci == before.resolve()
+
+    (project / "hello.py").write_text(f"'''-----BEGIN PRIVATE KEY-----\n{'A' * 64}'''")
+    assert_refused(rayflake("build", project, check=False), "holds a private key")
 
 
 def test_an_edit_to_a_patch_reaches_the_image(tmp_path):

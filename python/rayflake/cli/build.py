@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rayflake.project.build import build_image
 from rayflake.project.copy import built_reference, check_destination, copy_image
-from rayflake.project.settings import load_project
+from rayflake.project.settings import read_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.to is not None:
         check_destination(args.to)
-    image = build_image(load_project(args.folder), args.image)
+    image = build_image(read_project(args.folder), args.image)
     print(built_reference(image) if args.to is None else copy_image(image, args.to))
     return 0

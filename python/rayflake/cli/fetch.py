@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rayflake.project import nix
 from rayflake.project.fetch import fetch_missing
-from rayflake.project.plan import check_code, make_plan, state_folder
+from rayflake.project.plan import make_plan, state_folder
 from rayflake.project.settings import load_project
 
 
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     project = load_project(args.folder)
-    added = fetch_missing(project, make_plan(project, "eks", check_code(project)))
+    added = fetch_missing(project, make_plan(project, "eks"))
     if added:
         nix.keep(added, Path(tempfile.mkdtemp(prefix="fetched-", dir=state_folder(project)), "file"))
     print("Every download is in the Nix store.")

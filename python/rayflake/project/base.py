@@ -16,7 +16,8 @@ def fingerprint_of(project: Project) -> str:
     """Covers the settings, the locks and rayflake itself. A base that reads other files is built without one."""
     files = [folder / name for folder in (project.folder, FLAKE) for name in PROJECT_FILES]
     files += sorted(file for name in _FLAKE_FOLDERS for file in (FLAKE / name).rglob("*") if file.suffix != ".pyc")
-    digest = hashlib.sha256()
+    # The folder counts: a project that was moved or copied has links that Nix doesn't know as roots.
+    digest = hashlib.sha256(bytes(project.folder))
     for file in filter(Path.is_file, files):
         digest.update(hashlib.sha256(file.read_bytes()).digest() + file.name.encode())
     return digest.hexdigest()

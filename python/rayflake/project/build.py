@@ -8,8 +8,8 @@ from pathlib import Path
 from rayflake.project import nix
 from rayflake.project.base import fingerprint_of, read_base
 from rayflake.project.fetch import fetch_missing
-from rayflake.project.plan import STATE_FOLDER, check_code, make_plan, state_folder
-from rayflake.project.settings import Project
+from rayflake.project.plan import STATE_FOLDER, check_code, check_lock_sizes, make_plan, state_folder
+from rayflake.project.settings import Project, check_settings
 
 
 @dataclass(frozen=True)
@@ -24,28 +24,35 @@ def _kind(image: str) -> str:
     return image.lower().removesuffix("-image")
 
 
-def build_image(project: Project, image: str) -> Image:
-    kind = _kind(image)
-    code = check_code(project)
-    links = project.folder / STATE_FOLDER / kind
-    fingerprint = fingerprint_of(project)
-    if read_base(links / "base").get("fingerprint") == fingerprint:
-        # Kept again, since a project that was moved or copied has links that Nix doesn't know.
-        everything = str((links / "base").resolve())
-    else:
-        plan = make_plan(project, kind, code, fingerprint)
-        fetch_missing(project, plan)
-        nix.realise(plan.everything)
-        everything = plan.everything
-    nix.keep([everything], state_folder(project) / kind / "base")
-    for fetched in links.parent.glob("fetched-*"):
+def _build_base(project: Project, kind: str, fingerprint: str) -> None:
+    check_settings(project)
+    plan = make_plan(project, kind, fingerprint)
+    fetch_missing(project, plan)
+    nix.realise(plan.everything)
+    state = state_folder(project)
+    nix.keep([plan.everything], state / kind / "base")
+    for fetched in state.glob("fetched-*"):
         shutil.rmtree(fetched)
 
-    base = read_base(links / "base")
+
+def build_image(project: Project, image: str) -> Image:
+    kind = _kind(image)
+    base_link, oci_link = (project.folder / STATE_FOLDER / kind / name for name in ("base", "oci"))
+    check_lock_sizes(project)
+    fingerprint = fingerprint_of(project)
+    # A base that is still there shows that the settings are sound and that Nix is set up. Both are slow to ask.
+    reuse_base = read_base(base_link).get("fingerprint") == fingerprint and shutil.which("nix-instantiate")
+    if reuse_base:
+        check_code(project)
+    else:
+        _build_base(project, kind, fingerprint)
+
+    base = read_base(base_link)
     oci = nix.evaluate(project, kind, "oci", baseJson=json.dumps(base["base"]))
-    nix.realise(oci)
-    nix.keep([oci], links / "oci")
-    return Image(base["imageName"], (links / "oci").resolve(), Path(base["skopeo"], "bin/skopeo"))
+    if not (reuse_base and oci_link.exists() and oci_link.readlink() == Path(oci["path"])):
+        nix.realise(oci["drvPath"])
+        nix.keep([oci["drvPath"]], oci_link)
+    return Image(base["imageName"], oci_link.resolve(), Path(base["skopeo"], "bin/skopeo"))
 
 
 def build_sbom(project: Project, image: str) -> Path:

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from rayflake.project.settings import Project
 _DERIVATION = re.compile(r"/\S+/[0-9a-z]{32}-(\S+)\.drv")
 
 
+@cache
 def bootstrap() -> None:
     """Installs Nix and the seed if they are missing, and takes over the settings that this Nix lacks."""
     command = ["sh", str(FLAKE / "bootstrap"), "sh", "-c", 'printf %s "${NIX_CONFIG:-}"']
@@ -70,6 +72,7 @@ def realise(derivation: str) -> None:
     total = len(unbuilt(derivation))
     if not total:
         return
+    bootstrap()
     command = ["nix-store", "--realise", derivation, "--no-build-output", "--option", "log-lines", "120"]
     started, messages = 0, []
     with subprocess.Popen(

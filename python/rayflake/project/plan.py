@@ -20,17 +20,22 @@ class Plan:
     everything: str
 
 
-def check_code(project: Project) -> list[dict[str, Any]]:
-    """Sets Nix up, and returns the code that the image would include."""
+def check_lock_sizes(project: Project) -> None:
     for lock in ("poetry.lock", "rayflake.lock"):
         check_size(project.folder / lock)
-    nix.bootstrap()
+
+
+def check_code(project: Project) -> list[dict[str, Any]]:
+    """Returns the code that the image would include."""
     code: list[dict[str, Any]] = nix.evaluate(project, "", "codeFiles")
     check_included_files(project, code)
     return code
 
 
-def make_plan(project: Project, image: str, code: list[dict[str, Any]], fingerprint: str = "") -> Plan:
+def make_plan(project: Project, image: str, fingerprint: str = "") -> Plan:
+    check_lock_sizes(project)
+    nix.bootstrap()
+    code = check_code(project)
     try:
         if packages := nix.evaluate(project, image, "packageFiles"):
             check_included_files(project, code + packages)

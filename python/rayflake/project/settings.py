@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jsonschema
-
 from rayflake.errors import UserError
 from rayflake.project.flake import FLAKE
 
@@ -21,7 +19,11 @@ MAX_FILE_BYTES = 50 * 2**20
 class Project:
     folder: Path
     pyproject: dict[str, Any]
-    settings: dict[str, Any]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        defaults = {key: rule["default"] for key, rule in SCHEMA["properties"].items()}
+        return {**defaults, **self.pyproject.get("tool", {}).get("rayflake", {})}
 
 
 def check_size(path: Path) -> None:
@@ -44,20 +46,30 @@ def read_toml(path: Path, *, if_missing: str, if_broken: str) -> dict[str, Any]:
         raise UserError(f"{path} is not valid TOML: {error}. {if_broken}") from None
 
 
-def load_project(folder: Path) -> Project:
+def read_project(folder: Path) -> Project:
+    """Leaves `check_settings` to the caller."""
     folder = folder.resolve()
-    path = folder / "pyproject.toml"
-    pyproject = read_toml(path, if_missing="`rayflake init DIR` makes a project.", if_broken="Mend that line.")
-    tools = pyproject.get("tool", {})
+    advice = {"if_missing": "`rayflake init DIR` makes a project.", "if_broken": "Mend that line."}
+    return Project(folder, read_toml(folder / "pyproject.toml", **advice))
+
+
+def check_settings(project: Project) -> None:
+    # Imported late: it would be a quarter of a build in which nothing has changed.
+    import jsonschema
+
+    path, tools = project.folder / "pyproject.toml", project.pyproject.get("tool", {})
     for name in tools:
         if name != "rayflake" and difflib.get_close_matches(name.lower(), ["rayflake"], cutoff=0.85):
             raise UserError(f"{path}: nothing reads [tool.{name}]. Did you mean [tool.rayflake]?")
-    given = tools.get("rayflake", {})
-    problems = sorted({_describe(error) for error in jsonschema.Draft202012Validator(SCHEMA).iter_errors(given)})
-    if problems:
+    errors = jsonschema.Draft202012Validator(SCHEMA).iter_errors(tools.get("rayflake", {}))
+    if problems := sorted({_describe(error) for error in errors}):
         raise UserError("\n".join(f"{path}: {problem}" for problem in problems))
-    defaults = {key: rule["default"] for key, rule in SCHEMA["properties"].items()}
-    return Project(folder, pyproject, defaults | given)
+
+
+def load_project(folder: Path) -> Project:
+    project = read_project(folder)
+    check_settings(project)
+    return project
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
