@@ -21,6 +21,8 @@ let
   env = pythonEnv stock "rayflake-cli-env" (attrValues (stock.packagesOf [ "main" ] [ ]));
 in
 {
+  inherit launcher;
+
   package = writeFiles "rayflake" {
     "bin/rayflake" = launcher "${env}/bin/python" ''
       import os

@@ -1,5 +1,5 @@
 # `nix develop` and `nix develop .#tools`.
-{ pythonEnv, stock, tools, writeFiles }:
+{ cli, pythonEnv, stock, tools, writeFiles }:
 let
   shell = name: groups:
     let env = pythonEnv stock "${name}-env" (builtins.attrValues (stock.packagesOf groups [ ])); in
@@ -12,15 +12,7 @@ let
       args = [ "-c" ": >$out" ];
       toolPath = "${env}/bin:${stock.prefix}/bin:${tools.linters}/bin:${tools.go}/bin:${tools.skopeo}/bin";
       # A program, because `nix develop --command` and sh scripts can't call a bash function.
-      checkoutCli = writeFiles "checkout-cli" {
-        "bin/rayflake" = {
-          mode = "755";
-          text = ''
-            #!${stock.prefix}/bin/bash
-            exec ${env}/bin/python -m rayflake "$@"
-          '';
-        };
-      };
+      checkoutCli = writeFiles "checkout-cli" { "bin/rayflake" = cli.launcher "${env}/bin/python" ""; };
       shellHook = builtins.readFile ./shell-hook.sh;
     } // { inherit env; };
 in
