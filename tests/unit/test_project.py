@@ -8,6 +8,7 @@ import pytest
 from rayflake import __version__
 from rayflake.cli import main
 from rayflake.errors import UserError
+from rayflake.project.layers import native_layer
 from rayflake.project.locks import conda_solve, record
 from rayflake.project.locks.renew_stock import without_index_host
 from rayflake.project.locks.stock import stock_native
@@ -133,6 +134,10 @@ def test_each_target_has_every_base_package_and_what_those_need(python, glibc):
     )
     assert not conda_solve.lacks_base_packages(list(packages.values()))
     assert conda_solve.lacks_base_packages([package for name, package in packages.items() if name != "tini"])
+    recommended = {name for name in packages if native_layer(packages[name], is_base=True) == "recommended"}
+    assert {"libaio", "strace", "jq"} <= recommended
+    # A lock from before they came stays current.
+    assert not conda_solve.lacks_base_packages([packages[name] for name in packages.keys() - recommended])
     # The rest are Python libraries, which come from a project's own lock.
     assert {name for package in packages.values() for name in package["depends"]} - packages.keys() <= {
         "pip",

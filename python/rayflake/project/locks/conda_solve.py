@@ -23,15 +23,15 @@ Packages = Sequence[dict[str, Any]]
 _FOR_ANY_PYTHON = ("util-linux",)
 
 
-def base_specs() -> list[str]:
-    lines = (FLAKE / "nix/native/base-packages.txt").read_text().splitlines()
+def _listed_specs(kind: str) -> list[str]:
+    lines = (FLAKE / f"nix/native/{kind}-packages.txt").read_text().splitlines()
     return [line for line in lines if line and not line.startswith("#")]
 
 
 def lacks_base_packages(packages: Packages, overridden: Collection[str] = ()) -> bool:
     """Whether rayflake's own list has gained a package or a limit since the lock was written."""
     versions = {package["name"]: rattler.Version(package["version"]) for package in packages}
-    wanted = (spec.partition(" ") for spec in base_specs())
+    wanted = (spec.partition(" ") for spec in _listed_specs("base"))
     return not all(
         name in versions and (name in overridden or rattler.VersionSpec(limit or "*").matches(versions[name]))
         for name, _, limit in wanted
@@ -51,7 +51,7 @@ def solve(project: Project, python: str, glibc: str, pinned: Packages, update: C
     """
     asked = [_parse_spec(project, spec) for spec in project.settings["native-packages"]]
     overridden = limited_by(project)
-    base = [line for line in base_specs() if line.split()[0] not in overridden]
+    base = [line for line in _listed_specs("base") + _listed_specs("recommended") if line.split()[0] not in overridden]
     specs = [rattler.MatchSpec(line) for line in [f"python {python}", f"{GLIBC_PACKAGE} {glibc}.*", *base]] + asked
     try:
         records = asyncio.run(_solve(project, specs, glibc, pinned, update))
