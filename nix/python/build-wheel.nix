@@ -11,6 +11,9 @@ let
   environment = sandboxEnvironment project.prefix ([ env ] ++ lib.optional usesCuda cuda)
     // lib.optionalAttrs usesCuda {
       CUDA_HOME = "${cuda}";
+      # In NVIDIA's images the compiler finds cuDNN and NCCL by itself, and a build may count on that.
+      CPATH = "${cuda}/include";
+      LIBRARY_PATH = "${cuda}/lib64";
       TORCH_CUDA_ARCH_LIST = concatStringsSep ";" architectures;
       CUDAARCHS = concatStringsSep ";" (map (replaceStrings [ "." "+PTX" ] [ "" "" ]) architectures);
       # nvcc otherwise puts its process id in the object file.
