@@ -47,7 +47,7 @@ def test_the_settings_reach_the_image(tmp_path, registry):
         environment = {{ GREETING = {json.dumps(TRICKY)} }}
         labels = {{ "com.example.note" = {json.dumps(TRICKY)} }}
         leave-out = {{ markupsafe = ["*.c"], gdb = ["bin/gdbserver"] }}
-        native-packages = ["jq"]
+        native-packages = ["tree"]
         source.docopt.patches = ["docopt.patch"]
         [tool.other]
         since = 2025-01-01
@@ -66,7 +66,7 @@ def test_the_settings_reach_the_image(tmp_path, registry):
     for name in [*wanted, *private, "src/test_model.py", "src/__pycache__/a.pyc", "notes.txt"]:
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).touch()
-    assert "jq (native): absent -> " in rayflake("lock", project).stdout
+    assert "tree (native): absent -> " in rayflake("lock", project).stdout
 
     reference = rayflake(
         "build", project, "--image", "ec2", "--to", f"docker://{registry}/mine:1", timeout=1800
@@ -83,11 +83,11 @@ print(json.dumps([
     os.getuid(), os.environ["GREETING"], docopt.PATCHED_BY,
     sorted(filter(os.path.isfile, glob.glob("**", recursive=True, include_hidden=True))),
     "_speedups.c," in files, glob.glob("/usr/lib/*/site-packages/markupsafe/*.c"), shutil.which("gdbserver"),
-    subprocess.check_output(["jq", "-n", "1 + 1"], text=True),
+    subprocess.check_output(["tree", "-i", "--noreport", "src/model"], text=True),
 ]))
 """
     seen = json.loads(run_in(reference, "python", "-Bc", script).stdout)
-    assert seen == [0, TRICKY, "us", wanted, False, [], None, "2\n"]
+    assert seen == [0, TRICKY, "us", wanted, False, [], None, "src/model\n__init__.py\n"]
     assert json.loads(podman("inspect", reference).stdout)[0]["Labels"]["com.example.note"] == TRICKY
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     again = rayflake("build", project, "--image", "ec2", env=ascii_only).stdout
@@ -255,7 +255,7 @@ def test_lock_moves_only_what_it_is_asked_to(tmp_path):
     stock = {
         package["name"]: package["version"] for package in json.loads((ROOT / "rayflake.lock").read_text())["packages"]
     }
-    assert stock.items() <= before.items()
+    assert dict(stock.items() - before.items()).keys() == {"jq"}
 
     text = (project / "pyproject.toml").read_text()
     (project / "pyproject.toml").write_text(text.replace("==", ">=").replace(" 1.7.*", "").replace(" 2.1.*", ""))
@@ -286,7 +286,7 @@ def test_a_failed_lock_leaves_every_file_as_it_was(tmp_path):
     project = new_project(tmp_path / "project", 'dependencies = ["six"]')
     text = (project / "pyproject.toml").read_text()
     (project / "pyproject.toml").write_text(
-        text.replace("six", "six>=999") + '[tool.rayflake]\nnative-packages = ["jq"]'
+        text.replace("six", "six>=999") + '[tool.rayflake]\nnative-packages = ["tree"]'
     )
     before = {file: file.read_bytes() for file in project.iterdir()}
     assert_refused(rayflake("lock", project, check=False), "six", "999")
