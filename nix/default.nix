@@ -26,6 +26,7 @@ let
     selectFromPoetry = call ./locks/poetry;
     readRecord = call ./locks/record.nix;
     readRecorded = call ./locks/recorded.nix;
+    readWorkbench = call ./locks/workbench.nix;
     readCondaLock = call ./locks/conda.nix;
     stockNative = call ./locks/stock-native.nix;
     stockWheels = call ./python/stock;

@@ -37,5 +37,5 @@ in
     in
     filter (name: elem name names) fixed
     ++ concatMap (kind: filter (lib.hasPrefix kind) rest)
-      [ "wheel-" "added-native" "native-python" "built-" "compiled-" "pure-" "folders" ];
+      [ "wheel-" "workbench" "added-native" "native-python" "built-" "compiled-" "pure-" "folders" ];
 }

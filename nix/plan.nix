@@ -1,6 +1,6 @@
 # planOf { projectDir, overrides }: the plan, which is all that the builders learn of a project's locks and settings.
 # python/rayflake/project/plan.py makes the same value for the CLI, and docs/architecture.md describes it.
-{ lib, allowsVersion, layerOf, readPoetryLock, readRecord, readRecorded, readSettings, selectFromPoetry, stockNative, stockWheels, targets }:
+{ lib, allowsVersion, layerOf, readPoetryLock, readRecord, readRecorded, readSettings, readWorkbench, selectFromPoetry, stockNative, stockWheels, targets }:
 { projectDir, overrides ? { } }:
 with builtins;
 let
@@ -11,7 +11,7 @@ let
     else lib.fail "${toString projectDir} has no pyproject.toml. In a flake, git must know the file.";
   settings = readSettings (pyproject.tool.rayflake or { } // overrides);
   record = if has "rayflake.lock" then readRecord (projectDir + "/rayflake.lock")
-    else { specs = [ ]; git = { }; backends = { }; packages = null; python = null; };
+    else { specs = [ ]; git = { }; backends = { }; packages = null; python = null; workbench = null; };
 
   usesPoetry = if settings.lock != null then settings.lock == "poetry.lock" else has "poetry.lock" || record.python == null && pyproject ? tool.poetry;
   poetryLock = readPoetryLock { inherit projectDir pyproject; };
@@ -69,6 +69,13 @@ let
   };
   inLayers = packages: map (package: package // { layer = layerOf.wheel package; }) (map withBuild packages);
 
+  tools = removeAttrs (stock.main // lib.optionalAttrs (locked ? ray) stock.ray) (attrNames locked);
+  workbench = if !settings.workbench then [ ] else readWorkbench {
+    inherit platform;
+    recorded = record.workbench;
+    locked = lib.byName (selection.packages ++ selection.own);
+  };
+
   # A Python package that the lock holds too comes from the lock alone.
   isDisplaced = package: locked ? ${lib.normalizeName package.name} && !base ? ${package.name} && elem "python" package.depends;
   metadata = pyproject.tool.poetry or { } // pyproject.project or { };
@@ -94,7 +101,8 @@ in
 
   native = map (package: package // { layer = layerOf.native (base ? ${package.name}) package; }) installedNative;
   packages = inLayers selection.packages;
-  tools = inLayers (attrValues (removeAttrs (stock.main // lib.optionalAttrs (locked ? ray) stock.ray) (attrNames locked)));
+  tools = inLayers (attrValues tools)
+    ++ map (package: package // { layer = "workbench"; }) (filter (package: !tools ? ${package.name}) workbench);
   own = map
     (own: let found = pyprojectIn own.path; in withBuild own // {
       pyproject = { project = found.project or { }; tool = lib.only [ "flit" "hatch" "pdm" "poetry" "setuptools" ] (found.tool or { }); }

@@ -25,6 +25,9 @@ let
     activate = isAdded name;
     wheels = if installsItself name then map (package: package.installation) own else [ ];
     trees = if installsItself name then [ ] else map (package: { source = package.installed; target = "/usr"; owner = "pypi:${package.name}"; }) own;
+    files = lib.optionalAttrs (name == "workbench") {
+      "usr/bin/rayflake-workbench" = { mode = "755"; text = readFile ./workbench.py; };
+    };
     compile = lib.optional (name == "python") "/usr/lib/python${project.pythonVersion}";
   };
   names = layerOf.inOrder (attrNames (nativeByLayer // wheelsByLayer));

@@ -1,9 +1,14 @@
 # Worked examples: NAME = [ actual expected ].
-{ lib, markers, readSettings, selectFiles, ... }:
+{ lib, markers, readSettings, readWorkbench, selectFiles, ... }:
 let
   isRefused = value: [ (builtins.tryEval (builtins.deepSeq value value)).success false ];
   evaluate = markers.evaluate (markers.environment "3.13.5" [ ]);
   select = include: exclude: selectFiles { root = ./tree; inherit include exclude; };
+  workbenchBeside = glibc: versions: map (package: package.name) (readWorkbench {
+    recorded = { target = [ "3.13" "2.34" ]; shared.protobuf = "5"; packages = [{ name = "tornado"; version = "6"; }]; };
+    locked = builtins.mapAttrs (_: version: { inherit version; }) versions;
+    platform = { python = "3.13"; inherit glibc; };
+  });
   graph = { a.needs = [ "b" ]; b.needs = [ "a" "absent" ]; c.needs = [ ]; };
 in
 {
@@ -24,6 +29,13 @@ in
   "settings have defaults" = [ (readSettings { }).groups [ "main" ] ];
   "a source package's name is normalized" = [ ((readSettings { source.Flash_Attn.jobs = 2; }).sourceOf "flash-attn").jobs 2 ];
   "an unknown setting is refused" = isRefused (readSettings { grups = [ ]; }).groups;
+
+  "the workbench brings what the lock lacks" = [ (workbenchBeside "2.34" { protobuf = "5"; }) [ "tornado" ] ];
+  "the lock may take a package over from it" = [ (workbenchBeside "2.34" { protobuf = "5"; tornado = "6"; }) [ ] ];
+  "but not at another version" = isRefused (workbenchBeside "2.34" { protobuf = "5"; tornado = "5"; });
+  "a shared package that moved makes it stale" = isRefused (workbenchBeside "2.34" { protobuf = "6"; });
+  "so does one that is gone" = isRefused (workbenchBeside "2.34" { });
+  "and another target" = isRefused (workbenchBeside "2.39" { protobuf = "5"; });
 
   "a star stays in its folder" = [ (select [ "*.txt" ] [ ]) [ "a+b.txt" "top.txt" ] ];
   "two stars cross folders" = [ (select [ "**/top.txt" ] [ ]) [ "src/deep/top.txt" "top.txt" ] ];

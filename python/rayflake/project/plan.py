@@ -10,8 +10,10 @@ from rayflake.project.locks.build_requirements import added_by_settings, build_e
 from rayflake.project.locks.choose import POETRY, choose_lock, open_lock, pin_files
 from rayflake.project.locks.package import Lock, NoUsableFileError, Package, Selection, backend_key, by_name
 from rayflake.project.locks.record import FILE_NAME, Record, digest_of, record_of
-from rayflake.project.locks.stock import stock_native, stock_wheels
+from rayflake.project.locks.stock import stock_native, stock_tools
 from rayflake.project.locks.uv_sources import sources_of
+from rayflake.project.locks.workbench import LAYER as WORKBENCH_LAYER
+from rayflake.project.locks.workbench import workbench_packages
 from rayflake.project.settings import Project, Table, pyproject_in, suggest
 from rayflake.project.target import GLIBC_PACKAGE, GLIBCS, PYTHONS, Target, choose_glibc, choose_python, cuda_of
 from rayflake_build.names import normalize_name
@@ -163,7 +165,12 @@ def make_plan(project: Project) -> Plan:
         _check_uv_sources(project, lock, selection.packages)
     _check_locked(project, name, record, selection, target)
     locked = by_name(selection.packages)
-    tools = stock_wheels(target, "main") | (stock_wheels(target, "ray") if "ray" in locked else {})
+    tools = stock_tools(target, locked)
+    workbench = [
+        package | {"layer": WORKBENCH_LAYER}
+        for package in workbench_packages(project, record, selection.by_name(), target)
+        if package["name"] not in tools
+    ]
 
     def planned(packages: list[Package]) -> list[Package]:
         return [_with_build(project, package, selection.packages, target) for package in packages]
@@ -191,7 +198,7 @@ def make_plan(project: Project) -> Plan:
             package | {"layer": native_layer(package, is_base=package["name"] in base)} for package in installed_native
         ],
         "packages": in_layers(selection.packages),
-        "tools": in_layers([package for tool, package in sorted(tools.items()) if tool not in locked]),
+        "tools": in_layers(list(tools.values())) + workbench,
         "own": [own | {"pyproject": _own_metadata(project, own)} for own in planned(selection.own)],
     }
     _check_names(project, plan)

@@ -30,6 +30,11 @@ class Selection:
     # The packages that are installed from /workspace, each with name, version, path and build.
     own: list[Package] = field(default_factory=list)
 
+    def by_name(self) -> dict[str, Package]:
+        """Both kinds, the project's own as packages from folders."""
+        own = [each | {"origin": {"kind": "folder", "path": each["path"]}, "subdirectory": "."} for each in self.own]
+        return by_name(self.packages + own)
+
 
 class Lock(Protocol):
     """A checked lock. It changes no file, and downloads no package."""

@@ -29,16 +29,21 @@ class Record:
     hashes: dict[str, str] = field(default_factory=dict)
     backends: dict[str, Table] = field(default_factory=dict)
     python: Table | None = None
+    workbench: Table | None = None
 
     def release_of(self, name: str) -> str | None:
         """Of a native package, if there is a lock."""
         return release_of(by_name(self.packages)[name]["version"]) if self.packages else None
 
+    @property
+    def workbench_packages(self) -> list[Package]:
+        return list((self.workbench or {}).get("packages", []))
+
     def render(self) -> bytes:
         content = asdict(self)
         for key in ("git", "hashes", "backends"):
             content[key] = dict(sorted(content[key].items()))
-        added = ("lock", "hashes", "backends", "python")
+        added = ("lock", "hashes", "backends", "python", "workbench")
         kept = {key: value for key, value in content.items() if value or key not in added}
         return (json.dumps(kept, indent=2) + "\n").encode()
 

@@ -19,6 +19,7 @@ from rayflake.project.locks.pylock import declared_pythons, python_range
 from rayflake.project.locks.record import FILE_NAME, FORMAT_VERSION, Record, choices_digest, record_of
 from rayflake.project.locks.requirements import RequirementsLock
 from rayflake.project.locks.stock import stock_native
+from rayflake.project.locks.workbench import lock_workbench
 from rayflake.project.plan import make_plan
 from rayflake.project.settings import Project, Table, read_text, read_toml, suggest
 from rayflake.project.target import GLIBC_PACKAGE, GLIBCS, PYTHONS, Target, choose_glibc, choose_python
@@ -183,6 +184,9 @@ def _renewed_record(project: Project, name: str, old: Record, update: Update) ->
             # `lib.mkPoetryEnv` may ask for any group.
             locker.lock_hashes(lock.git_packages(target))
         locker.lock_backends(lock.select(target), target, update=update.all_pins)
+        if project.settings["workbench"]:
+            moving = update.among(old.workbench_packages)
+            record.workbench = lock_workbench(locker.resolver, old.workbench, lock.select(target), target, moving)
     selection = lock.select(target)
     if isinstance(lock, RequirementsLock):
         lock.check_hashes(selection.packages)
@@ -203,7 +207,8 @@ def renew_locks(project: Project, update: Update) -> list[str]:
     old = record_of(project)
     name = choose_lock(project, old)
     old_python = _python_pins(project, name, old)
-    _check_update(project, update, old_python + (old.packages or list(stock_native(PYTHONS[0], GLIBCS[0]).values())))
+    native = old.packages or list(stock_native(PYTHONS[0], GLIBCS[0]).values())
+    _check_update(project, update, old_python + old.workbench_packages + native)
 
     path = project.folder / FILE_NAME
     with _restored_on_failure([path, *([_lock_path(project, name)] if name in (POETRY, UV) else [])]):
@@ -214,6 +219,7 @@ def renew_locks(project: Project, update: Update) -> list[str]:
             write_atomically(path, record.render())
     old_native = old.packages or list(stock_native(str(record.release_of("python")), GLIBCS[0]).values())
     moved = _changes("Python", old_python, _python_pins(project, name, record))
+    moved += _changes("workbench", old.workbench_packages, record.workbench_packages)
     return moved + _changes("native", old_native, record.packages)
 
 

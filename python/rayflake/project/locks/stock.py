@@ -1,6 +1,7 @@
 """The pins that rayflake ships: the native packages for each target, and the wheels that it brings to any project."""
 
 import json
+from collections.abc import Collection
 from functools import cache
 
 from rayflake.flake import FLAKE, shared_data
@@ -32,3 +33,9 @@ def _stock_lock() -> PoetryLock:
 def stock_wheels(target: Target, group: str) -> dict[str, Package]:
     """A group of nix/python/stock/pyproject.toml."""
     return _stock_lock().wheels_of(group, target)
+
+
+def stock_tools(target: Target, locked: Collection[str]) -> dict[str, Package]:
+    """pip, uv and, beside Ray, virtualenv: those of them that are not locked."""
+    tools = stock_wheels(target, "main") | (stock_wheels(target, "ray") if "ray" in locked else {})
+    return {name: package for name, package in sorted(tools.items()) if name not in locked}

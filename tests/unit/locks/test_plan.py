@@ -1,7 +1,6 @@
 """`rayflake plan` and `rayflake lock`, with the real uv and wheels in a folder. Nothing here needs an index or Nix."""
 
 import hashlib
-import json
 import sys
 from pathlib import Path
 
@@ -13,24 +12,16 @@ from poetry.packages.locker import Locker
 from rayflake.build.access import login_for
 from rayflake.cli import main
 from rayflake.project.layers import wheel_layer
-from rayflake.project.locks import uv, uv_compile
 from rayflake.project.locks.completion import needs_backend
 from rayflake.project.locks.poetry import content_hash
 from rayflake.project.locks.requirements import _declared_by
 from rayflake.project.locks.requirements_file import read_requirements
 from rayflake.project.locks.uv_tool import output_of
 from support.projects import make_wheel, write_files
+from support.uv_projects import uv_locked, with_uv
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=60)
-
-
-@pytest.fixture(autouse=True)
-def offline(monkeypatch, tmp_path):
-    monkeypatch.setenv("UV_OFFLINE", "1")
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "cache"))
-    for module in (uv, uv_compile):
-        monkeypatch.setattr(module, "python_for", lambda *_: Path(sys.executable))
 
 
 @pytest.fixture
@@ -49,40 +40,6 @@ def copy_of(fixture, folder):
     return write_files(
         folder, {file.name: file.read_text() for file in (FIXTURES / fixture).iterdir() if file.is_file()}
     )
-
-
-def with_uv(project, dependencies, more="", pythons=">=3.10"):
-    head = f'[project]\nname = "app"\nversion = "1"\nrequires-python = "{pythons}"\ndependencies = {dependencies}\n'
-    write_files(project, {"pyproject.toml": f'{head}{more}\n[tool.uv]\nno-index = true\nfind-links = ["wheels"]\n'})
-    return project
-
-
-def uv_locked(project, *arguments):
-    output_of("lock", f"--python={sys.executable}", cwd=with_uv(project, *arguments), failure="")
-    return project
-
-
-@pytest.fixture
-def plan(capsys):
-    def run(project, *options):
-        capsys.readouterr()
-        assert main(["plan", str(project), "--json", *options]) == 0, capsys.readouterr().err
-        report = json.loads(capsys.readouterr().out)
-        wheels = [each for each in report["packages"] if each["type"] == "pypi" and each["layer"] != "python-tools"]
-        return report | {"wheels": {each["name"]: each["version"] for each in wheels}}
-
-    return run
-
-
-@pytest.fixture
-def refusal(capsys):
-    def run(project, *command):
-        before = {file: file.read_bytes() for file in project.rglob("*") if file.is_file()}
-        assert main([*(command or ["build"]), str(project)]) == 1
-        assert {file: file.read_bytes() for file in project.rglob("*") if file.is_file()} == before
-        return capsys.readouterr().err
-
-    return run
 
 
 def test_the_plan_has_the_target_and_no_development_group(project, plan):
