@@ -14,29 +14,11 @@ import pytest
 from rayflake.build import cache_format
 from rayflake.oci.reference import parse_reference
 from rayflake.oci.repository import Repository
+from support.empty_store import layers_built, with_empty_store
 from support.nix import build_project, call, copy_of
 from support.process import run
 from support.projects import built, layers_of, manifest_digest, rayflake, wheel_project
 from support.registry import free_port, running_registry
-
-
-def steps_in(messages):
-    return {line.partition("] ")[2] for line in messages.splitlines() if line.startswith("[")}
-
-
-def layers_built(messages):
-    return {step.removeprefix("layer-") for step in steps_in(messages) if step.startswith("layer-")}
-
-
-def with_empty_store(cli, folder, script, cwd):
-    """Runs on what is, to Nix, a new machine. Returns the result, and the bytes of the files that it downloaded."""
-    (folder / "nix").mkdir(parents=True)
-    variables = {"SCRIPT": script, "XDG_STATE_HOME": str(folder), "XDG_CACHE_HOME": str(folder)}
-    result = cli.shell(f"unshare --mount bash -ec 'mount --bind {folder}/nix /nix; eval \"$SCRIPT\"'", cwd, variables)
-    files = [file for file in (folder / "nix/store").iterdir() if file.suffix in (".conda", ".whl", ".bz2", ".gz")]
-    sizes = {file.name.partition("-")[2]: file.stat().st_size for file in files}
-    shutil.rmtree(folder)
-    return result, sizes
 
 
 def test_an_empty_machine_builds_only_what_changed(cli, registry, tmp_path):

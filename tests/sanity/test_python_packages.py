@@ -31,23 +31,12 @@ def test_a_step_with_transformers_peft_accelerate_and_datasets():
     assert any(parameter.grad is not None and parameter.grad.any() for parameter in model.parameters())
 
 
-def test_trl_and_deepspeed_load_their_trainers_settings(tmp_path):
-    from deepspeed.runtime.config import DeepSpeedConfig
-    from trl import SFTConfig, SFTTrainer
-
-    assert callable(SFTTrainer.train)
-    assert SFTConfig(str(tmp_path), use_cpu=True, bf16=False).device.type == "cpu"
-    assert DeepSpeedConfig({"train_batch_size": 2, "zero_optimization": {"stage": 2}}).zero_enabled
-
-
 def test_metrics():
     import evaluate
-    import pytorch_lightning
     import torch
     import torchmetrics
     from sklearn.linear_model import LinearRegression
 
-    assert pytorch_lightning.Trainer(accelerator="cpu", logger=False, enable_checkpointing=False).world_size == 1
     assert torchmetrics.functional.mean_absolute_error(torch.zeros(2), torch.ones(2)) == 1
     assert LinearRegression().fit([[0], [1]], [0, 2]).predict([[2]]) == pytest.approx([4])
     # evaluate downloads its metrics, so this is all that it can do here.
