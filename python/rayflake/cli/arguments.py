@@ -1,13 +1,31 @@
 """The arguments that several commands share."""
 
 import argparse
+import sys
 from pathlib import Path
+from typing import Any
 
 from rayflake.oci.reference import Reference, parse_reference
+from rayflake.project.settings import find_project_folder
+
+
+def current_project() -> Path:
+    """The folder for a command that was given none."""
+    folder = find_project_folder(Path())
+    if folder == Path.cwd():
+        return Path()
+    print(f"Using the project in {folder}", file=sys.stderr)
+    return folder
+
+
+class _GivenOrFound(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, args: argparse.Namespace, given: Any, flag: Any = None) -> None:
+        setattr(args, self.dest, given or current_project())
 
 
 def add_folder(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", default=Path(), help="the project (default: .)")
+    meaning = "the project (default: the one that the current folder is in)"
+    parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", action=_GivenOrFound, help=meaning)
 
 
 def add_image(parser: argparse.ArgumentParser) -> None:

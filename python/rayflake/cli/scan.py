@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from rayflake.build.image import building
-from rayflake.cli.arguments import add_image
+from rayflake.cli.arguments import add_image, current_project
 from rayflake.errors import UserError
 from rayflake.programs import require
 from rayflake.project.settings import is_project, load_project
@@ -18,7 +18,7 @@ from rayflake.supply_chain.scan.verdict import describe, judge
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "path", metavar="PATH", nargs="?", type=Path, default=Path(), help="a project, or an SBOM (default: .)"
+        "path", metavar="PATH", nargs="?", type=Path, help="a project, or an SBOM (default: the current project)"
     )
     add_image(parser)
     parser.add_argument(
@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    args.path = args.path or (Path() if Path(SPDX_FILE).is_file() else current_project())
     has_project = is_project(args.path)
     sbom = args.path / SPDX_FILE if args.path.is_dir() else args.path
     if not has_project and not sbom.is_file():
