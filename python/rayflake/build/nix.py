@@ -6,11 +6,12 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from rayflake.build.store_lock import share_store
 from rayflake.errors import UserError
 from rayflake.flake import FLAKE
 
@@ -25,6 +26,7 @@ def bootstrap() -> None:
     if result.returncode:
         raise UserError("Nix could not be set up; the cause is above.")
     os.environ["NIX_CONFIG"] = result.stdout.decode()
+    share_store()
 
 
 def _lines_of(nix: "subprocess.Popen[str]") -> Any:
@@ -47,6 +49,10 @@ def _run(*command: str | Path) -> tuple[str, str]:
             raise UserError(refusals[-1] if refusals else f"{command[0]} failed:\n{messages.strip()[-2000:]}")
         output.seek(0)
         return output.read(), messages
+
+
+def _new_command(*arguments: str) -> str:
+    return _run("nix", "--extra-experimental-features", "nix-command", *arguments)[0]
 
 
 def evaluate(attribute: str, request: dict[str, Any]) -> Any:
@@ -80,7 +86,7 @@ def inputs_of(derivations: Sequence[str]) -> list[str]:
 
 
 def variables_of(derivations: Sequence[str]) -> list[dict[str, str]]:
-    shown = json.loads(_run("nix", "--extra-experimental-features", "nix-command", "show-derivation", *derivations)[0])
+    shown = json.loads(_new_command("show-derivation", *derivations))
     # Nix 2.33 moved them under a key.
     return [derivation["env"] for derivation in shown.get("derivations", shown).values()]
 
@@ -88,6 +94,29 @@ def variables_of(derivations: Sequence[str]) -> list[dict[str, str]]:
 def keep(paths: Sequence[str], link: Path) -> None:
     """Keeps store paths from garbage collection for as long as `link` exists."""
     _run("nix-store", "--realise", *paths, "--indirect", "--add-root", link)
+
+
+def all_paths() -> dict[str, dict[str, Any]]:
+    """Each path of the store, with its `narSize`, its `references` and perhaps its `deriver`."""
+    shown = json.loads(_new_command("path-info", "--all", "--json"))
+    # It is a list before Nix 2.19.
+    return {each["path"]: each for each in shown} if isinstance(shown, list) else shown
+
+
+def roots() -> list[tuple[str, str]]:
+    """Each link or process that keeps a store path, with that path."""
+    lines = _run("nix-store", "--gc", "--print-roots")[0].splitlines()
+    return [(holder.strip('"'), path) for holder, _, path in (line.rpartition(" -> ") for line in lines)]
+
+
+def is_on(setting: str) -> bool:
+    return f"{setting} = true" in _new_command("show-config").splitlines()
+
+
+def delete(paths: Collection[str]) -> None:
+    """Nix refuses a path that is in use."""
+    if paths:
+        _run("nix-store", "--delete", *paths)
 
 
 def realise(derivations: Sequence[str], steps: int, link: Path) -> None:

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from rayflake.build.store_lock import share_store
 from rayflake.files import write_atomically
 from rayflake.flake import FLAKE
 from rayflake.project.settings import Project
@@ -37,6 +38,8 @@ def state_folder(project: Project, *below: str) -> Path:
 
 
 def recall(file: Path, key: str) -> dict[str, Any] | None:
+    # What the record names must outlast this build, which may never start Nix.
+    share_store()
     try:
         record = json.loads(file.read_bytes())
     except (OSError, ValueError):

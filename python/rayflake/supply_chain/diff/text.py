@@ -28,7 +28,7 @@ def describe(report: Mapping[str, Any]) -> Iterator[str]:
         yield f"  and {len(report['files']) - _MOST_FILES} more, which --json lists"
     if not any(changes for _, changes, _ in sections):
         yield "\nThe packages, files and settings are the same. The order of the layers, or other metadata, differs."
-    total, new, pull = (_size(report["bytes"][key]) for key in ("total", "new", "pull"))
+    total, new, pull = (size_in_words(report["bytes"][key]) for key in ("total", "new", "pull"))
     yield f"\nB is {total}, of which {new} is in layers that A lacks."
     yield f"A node that has A pulls {pull}: every layer from the first one that differs."
 
@@ -45,7 +45,7 @@ def _layer(layer: Mapping[str, Any]) -> str:
     if layer["change"] == "removed":
         return str(layer["name"])
     note = ", the same files compressed another way" if layer["change"] == "recompressed" else ""
-    return f"{layer['name']}: {_size(layer['bytes'])}{note}"
+    return f"{layer['name']}: {size_in_words(layer['bytes'])}{note}"
 
 
 def _setting(setting: Mapping[str, Any]) -> str:
@@ -59,7 +59,7 @@ def _file(file: Mapping[str, Any]) -> str:
     return f"{path}{owner}: {', '.join(file['differsIn'])}" if file["differsIn"] else f"{path}{owner}"
 
 
-def _size(count: int) -> str:
+def size_in_words(count: int) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if count >= scale:
             return f"{count / scale:.1f} {unit}"
