@@ -1,13 +1,15 @@
 """Renewing poetry.lock, through Poetry itself. Its library doesn't need the image's Python, as its command would."""
 
 import os
-import shutil
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from cleo.formatters.formatter import Formatter
 from cleo.io.null_io import NullIO
+from poetry.core.packages.dependency import Dependency
 from poetry.factory import Factory
 from poetry.installation.installer import Installer
 from poetry.packages.locker import Locker
@@ -25,12 +27,40 @@ from rayflake_build.errors import redact
 
 def _refusal(project: Project, error: Exception) -> UserError:
     reason = redact(Formatter().remove_format(str(error))).strip()
-    return UserError(f"Poetry could not lock {project.folder / 'pyproject.toml'}:\n{reason}")
+    return UserError(f"Poetry could not lock {project.file}:\n{reason}")
+
+
+@contextmanager
+def _beside(project: Project, name: str, content: bytes | None) -> Iterator[Path]:
+    """A passing file in the project's folder, since the paths in Poetry's files are relative to where those lie."""
+    draft = project.folder / f".{name}.{os.getpid()}.draft"
+    try:
+        if content is not None:
+            draft.write_bytes(content)
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _poetry_of(pyproject: Path, lock: Path) -> Poetry:
+    class FactoryForFile(Factory):
+        @classmethod
+        def locate(cls, cwd: Path | None = None) -> Path:
+            return pyproject
+
+    poetry = FactoryForFile().create_poetry(pyproject.parent, disable_plugins=True)
+    # This also has Poetry read the file while it exists.
+    return poetry.set_locker(Locker(lock, poetry.pyproject.data))
 
 
 def _load(project: Project) -> Poetry:
+    # The files of an upgrade's draft lie outside the folder.
+    pyproject, lock = project.folder / project.file.name, project.folder / FILE_NAME
     try:
-        return Factory().create_poetry(project.folder, disable_plugins=True)
+        if pyproject == project.file:
+            return _poetry_of(pyproject, lock)
+        with _beside(project, pyproject.name, pyproject.read_bytes()) as draft:
+            return _poetry_of(draft, lock)
     except Exception as error:  # Poetry's exceptions share no base class
         raise _refusal(project, error) from None
 
@@ -40,7 +70,8 @@ def _is_current(poetry: Poetry) -> bool:
     if not (locker.is_locked_groups_and_markers() and locker.is_fresh()):
         return False
     # A wheel or a folder may have changed under its name.
-    return not any(package.source_type in ("file", "directory") for package in locker.locked_packages())
+    sources = (entry.get("source", {}).get("type") for entry in locker.lock_data.get("package", []))
+    return not any(source in ("file", "directory") for source in sources)
 
 
 def renewed(project: Project, update: Collection[str]) -> bytes:
@@ -49,28 +80,37 @@ def renewed(project: Project, update: Collection[str]) -> bytes:
     poetry = _load(project)
     if not update and _is_current(poetry):
         return lock.read_bytes()
+    return _solved(project, poetry, lock.read_bytes() if lock.exists() else None, update)
+
+
+def solved_from(project: Project, pins: bytes) -> bytes:
+    """The project's lock, with the versions of the lock `pins` where they fit. Of two that fit, the higher wins."""
+    return _solved(project, _load(project), pins, ())
+
+
+def _solved(project: Project, poetry: Poetry, pins: bytes | None, update: Collection[str]) -> bytes:
     from_elsewhere = [each.name for each in poetry.package.all_requires if each.source_type or each.source_name]
     refuse_ignored_sources(project, "Poetry", kept=from_elsewhere)
     print("Resolving the Python packages", file=sys.stderr)
-    # Beside the real one, since a lock's paths are relative to its folder.
-    draft = lock.with_name(f".{FILE_NAME}.{os.getpid()}.draft")
     try:
-        if lock.exists():
-            shutil.copyfile(lock, draft)
-        locker = Locker(draft, poetry.pyproject.data)
-        installer = Installer(
-            NullIO(), NullEnv(), poetry.package, locker, poetry.pool, poetry.config, installed=InstalledRepository()
-        )
-        if update:
-            installer.whitelist(update).update(True).execute_operations(False)
-        else:
-            installer.lock(update=False)
-        installer.run()
-        return draft.read_bytes()
+        with _beside(project, FILE_NAME, pins) as draft:
+            locker = Locker(draft, poetry.pyproject.data)
+            installer = Installer(
+                NullIO(), NullEnv(), poetry.package, locker, poetry.pool, poetry.config, installed=InstalledRepository()
+            )
+            if update:
+                installer.whitelist(update).update(True).execute_operations(False)
+            else:
+                installer.lock(update=False)
+            installer.run()
+            return draft.read_bytes()
     except Exception as error:  # Poetry's exceptions share no base class
         raise _refusal(project, error) from None
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+def dependencies_of(project: Project) -> list[Dependency]:
+    """Of every group."""
+    return _load(project).package.all_requires
 
 
 def access_to(project: Project, addresses: Collection[str]) -> dict[str, dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""Moving a project to the stock pins of this rayflake."""

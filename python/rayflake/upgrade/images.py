@@ -1,0 +1,46 @@
+"""The images before and after an upgrade. Neither is recorded in the project."""
+
+import sys
+from pathlib import Path
+
+from rayflake.build.image import building
+from rayflake.build.state import STATE_FOLDER
+from rayflake.build.store_lock import share_store
+from rayflake.errors import UserError
+from rayflake.oci.image import Image, Layout
+from rayflake.project.inventory import planned_packages
+from rayflake.project.locks.package import Package
+from rayflake.project.plan import Plan
+from rayflake.project.settings import Project
+from rayflake.upgrade.draft import Draft
+
+
+def image_of(draft: Draft, kind: str, which: str) -> Image:
+    print(f"Building the image of the {which} locks", file=sys.stderr)
+    with building(draft.project, kind) as build:
+        return Layout(f"the {which} locks", build.image().oci)
+
+
+def last_build(project: Project, plan: Plan, kind: str) -> Image | None:
+    """If it has the locked packages. Another rayflake may have built it, with another pip and uv of its own."""
+    share_store()
+    link = project.folder / STATE_FOLDER / kind / "oci"
+    try:
+        image = Layout(f"the last build, {link}", link.resolve())
+        built = image.inventory["packages"]
+    except (UserError, OSError):
+        return None
+    unlocked = {package["name"] for package in plan["tools"] + plan["own"]}
+
+    def locked(packages: list[Package]) -> set[tuple[str, str, str | None]]:
+        return {
+            (each["name"], each["version"], each.get("file"))
+            for each in packages
+            if each["type"] == "conda" or (each["type"] == "pypi" and each["name"] not in unlocked)
+        }
+
+    return image if locked(built) == locked(planned_packages(plan, kind)) else None
+
+
+def old_image(project: Project, plan: Plan, kind: str, scratch: Path) -> Image:
+    return last_build(project, plan, kind) or image_of(Draft(project, [], scratch), kind, "old")

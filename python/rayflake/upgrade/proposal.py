@@ -1,0 +1,75 @@
+"""The upgraded locks of a project, as a draft."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rayflake.errors import UserError
+from rayflake.project.locks.choose import POETRY
+from rayflake.project.locks.package import by_name
+from rayflake.project.locks.record import FILE_NAME
+from rayflake.project.plan import Plan
+from rayflake.project.settings import Project
+from rayflake.project.target import Target
+from rayflake.upgrade.draft import Draft
+from rayflake.upgrade.native_pins import NativePinning
+from rayflake.upgrade.pins import Pinning
+from rayflake.upgrade.template import Template
+
+
+@dataclass
+class Proposal:
+    draft: Draft
+    from_template: bool
+    moves_something: bool = False
+    # Lines for people.
+    dependencies: list[str] = field(default_factory=list)
+    not_taken: list[str] = field(default_factory=list)
+    moved_back: list[str] = field(default_factory=list)
+
+    def take(self, pinning: Pinning, file: str) -> None:
+        best = pinning.best()
+        self.draft.write(file, best.lock)
+        self.not_taken += pinning.not_taken(best.pins)
+        self.moved_back += pinning.moved_back(best.pins)
+        self.moves_something |= any(
+            pinning.version_in(best.pins, name) != pinning.version_in(pinning.old, name)
+            for name in best.pins | pinning.old
+        )
+
+
+def _take_python_pins(proposal: Proposal, project: Project, target: Target, template: Template) -> None:
+    # Imported late: Poetry is slow to load, and other projects don't need it.
+    from rayflake.upgrade.python_pins import PythonPinning
+
+    draft, pyproject = proposal.draft, project.file.name
+
+    def take_with(text: str) -> None:
+        draft.write(pyproject, text.encode())
+        proposal.take(PythonPinning(draft.project, target, template.lock.read_bytes()), POETRY)
+
+    own = draft.read(pyproject).decode()
+    followed, proposal.dependencies = template.followed_by(project, own)
+    try:
+        take_with(followed)
+    except UserError as conflict:
+        if followed == own:
+            raise
+        take_with(own)
+        reason = str(conflict).splitlines()[1:] or [str(conflict)]
+        proposal.dependencies = ["They stay as they are, since the template's changes don't fit:", *reason]
+    proposal.moves_something |= pyproject in draft.changes()
+
+
+def propose(project: Project, plan: Plan, template: Template, scratch: Path) -> Proposal:
+    """`plan` is that of the project as it is."""
+    target = Target(by_name(plan["native"])["python"]["version"], plan["target"]["glibc"])
+    is_poetrys = plan["lock"] == POETRY
+    draft = Draft(project, [FILE_NAME, POETRY, project.file.name] if is_poetrys else [FILE_NAME], scratch)
+    proposal = Proposal(draft, from_template=is_poetrys and template.is_origin_of(project))
+    if proposal.from_template:
+        _take_python_pins(proposal, project, target, template)
+    native = NativePinning(draft, target)
+    # A moved Python pin needs this step too: it records what builds a source package.
+    if proposal.moves_something or not native.is_done():
+        proposal.take(native, FILE_NAME)
+    return proposal
