@@ -121,3 +121,17 @@ def layers_of(oci):
 def changed_layers(before, after):
     old, new = layers_of(before), layers_of(after)
     return {name for name in old | new if old.get(name) != new.get(name)}
+
+
+def state_of(folder):
+    """Each file's content and each link's target."""
+    entries = (entry for entry in folder.rglob("*") if entry.is_symlink() or entry.is_file())
+    return {entry: entry.readlink() if entry.is_symlink() else entry.read_bytes() for entry in entries}
+
+
+def with_first_native_pins(project):
+    """Gives a locked project the native packages of the first release."""
+    released = json.loads((FIXTURES / "released/trainer/rayflake.lock").read_bytes())
+    lock = project / "rayflake.lock"
+    lock.write_text(json.dumps(json.loads(lock.read_bytes()) | {"packages": released["packages"]}, indent=2))
+    return project

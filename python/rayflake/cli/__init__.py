@@ -4,7 +4,7 @@ import argparse
 import importlib
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from rayflake import __version__
 from rayflake.errors import UserError
@@ -21,21 +21,29 @@ COMMANDS = {
     "diff": "compare two images",
     "scan": "check an image's packages for known vulnerabilities",
     "release": "push, tag and sign an image",
+    "upgrade": "move a project to this rayflake's stock pins, after showing what changes",
+    "clean": "free what a project holds in the Nix store",
+    "completion": "print the completion script for bash or zsh",
 }
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
+def make_parser(chosen: Collection[str]) -> argparse.ArgumentParser:
+    """It knows the arguments of the `chosen` commands alone."""
     parser = argparse.ArgumentParser(prog="rayflake", description="Reproducible Ray Train images.")
     parser.add_argument("--version", action="version", version=f"rayflake {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         # Only the chosen command is imported: an image lacks the libraries that the others need.
-        if argv and argv[0] == name:
+        if name in chosen:
             module = importlib.import_module(f"rayflake.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    return parser.parse_args(argv)
+    return parser
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    return make_parser(argv[:1]).parse_args(argv)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

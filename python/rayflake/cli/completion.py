@@ -1,0 +1,37 @@
+"""`rayflake completion SHELL`."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import shtab
+
+from rayflake.cli import COMMANDS, make_parser
+from rayflake.project.inventory import KINDS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", choices=["bash", "zsh"], help="the shell")
+
+
+def _arguments_of(parser: argparse.ArgumentParser) -> Iterator[Any]:
+    for argument in parser._actions:
+        yield argument
+        if isinstance(argument, argparse._SubParsersAction):
+            for command in argument.choices.values():
+                yield from _arguments_of(command)
+
+
+def run(args: argparse.Namespace) -> int:
+    parser = make_parser(COMMANDS)
+    # Told from what each argument declares, so that no other command imports shtab.
+    for argument in _arguments_of(parser):
+        if argument.metavar == "DIR":
+            argument.complete = shtab.DIRECTORY
+        elif argument.type is Path or argument.metavar in ("FILE", "IMAGE", "A", "B"):
+            argument.complete = shtab.FILE
+        elif (argument.dest, argument.metavar) == ("image", "NAME"):
+            argument.choices = list(KINDS)
+    print(shtab.complete(parser, args.shell))
+    return 0
