@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from rayflake.build.store_lock import release_store
 from support.nix import nix_string
 from support.process import run
 from support.projects import assert_refused, built, rayflake, small_project, state_of, write_files
@@ -120,7 +121,9 @@ def test_a_refusal_by_nix_leaves_the_links_for_the_next_run(store, tmp_path):
 
 
 @pytest.mark.slow
-def test_of_a_real_project_only_the_seed_stays(tmp_path):
+def test_a_real_projects_layers_and_downloads_go_and_the_seed_stays(tmp_path):
+    # Other tests build in this process.
+    release_store()
     project = small_project(tmp_path / "small")
     earlier = built(project)
     built(write_files(project, {"hello.py": "# edited"}))
@@ -132,7 +135,8 @@ def test_of_a_real_project_only_the_seed_stays(tmp_path):
     assert not Path(probe).exists(), "this is the machine's own store"
     for link, target in links.items():
         run("nix-store", "--realise", target, "--indirect", "--add-root", link, env=variables)
-    assert re.match(r"Freed [\d.]+ GB", rayflake("clean", project, env=variables).stdout)
+    # The unpacked packages that this test's own Python runs on stay too.
+    assert re.match(r"Freed (\d{3}\.\d MB|[\d.]+ GB)", rayflake("clean", project, env=variables).stdout)
     left = [entry.name[33:] for entry in (root / "nix/store").iterdir()]
     assert [name for name in left if re.match(r"layer-(?!code)|image-|.*\.conda$", name)] == []
     assert sum("seed" in name and not name.endswith(".drv") for name in left) == 2

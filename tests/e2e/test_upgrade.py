@@ -117,7 +117,7 @@ def upgraded_locks(folder, scratch):
 
 @pytest.mark.slow
 def test_native_additions_and_limits_keep_their_pins(tmp_path):
-    exact, loose = ["tree 2.1.*", "jq 1.6.*", "nano 7.*"], ["tree", "jq <1.8", "nano"]
+    exact, loose = ["tree 2.1.*", "jq 1.6.*", "nano 8.*"], ["tree", "jq <1.8", "nano"]
     folder = new_project(tmp_path / "project", f'[tool.rayflake]\npython = "3.14"\nnative-packages = {exact}')
     old = json.loads((folder / "rayflake.lock").read_bytes())
     text = (folder / "pyproject.toml").read_text().replace(str(exact), str(loose))
