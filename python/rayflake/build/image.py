@@ -4,6 +4,7 @@ It goes in two stages: the base, which follows from the plan, and then the code.
 """
 
 import errno
+import hashlib
 import json
 import shutil
 import sys
@@ -52,21 +53,26 @@ class Build:
     def __init__(self, project: Project, image: str, scratch: Path) -> None:
         self._project, self._kind, self._scratch = project, image_kind(image), scratch
         self.plan = make_plan(project)
-        self._files = choose_own_files(project, self.plan)
+        self.files = choose_own_files(project, self.plan)
         (scratch / "copies").mkdir()
-        copies = Copies(project, self.plan, self._files, scratch / "copies")
+        copies = Copies(project, self.plan, self.files, scratch / "copies")
         # The folder counts: a project that was moved or copied has links that Nix doesn't know as roots.
-        self._base_key = digest_of([self.plan, self._kind, copies.base_digest, own_digest(), project.folder])
+        self.base_key = digest_of([self.plan, self._kind, copies.base_digest, own_digest(), project.folder])
         for own in (own for own in self.plan["own"] if own["build"] and not own["version"]):
             own["versionFromGit"] = version_from_git(project.folder / own["path"])
-        self._key = digest_of([self._base_key, copies.code_digest, self.plan["own"]])
-        self._request = {"plan": self.plan, "image": self._kind, "copies": copies.places}
+        self._key = digest_of([self.base_key, copies.code_digest, self.plan["own"]])
+        self._request: dict[str, Any] = {"plan": self.plan, "image": self._kind, "copies": copies.places}
         self._parts: list[Part] = []
         self._skopeo: Step = {}
 
     @property
     def _state(self) -> Path:
         return state_folder(self._project, self._kind)
+
+    def own_source_digests(self, names: Sequence[str]) -> dict[str, str]:
+        """Of those among the files that a backend gets, as they were copied."""
+        copies = {name: Path(self._request["copies"]["ownSource"], name) for name in names}
+        return {name: hashlib.sha256(file.read_bytes()).hexdigest() for name, file in copies.items() if file.is_file()}
 
     def _evaluate(self, attribute: str, parts: Sequence[Part] = ()) -> Any:
         return nix.evaluate(attribute, self._request | {"finished": {part.name: part.path for part in parts}})
@@ -100,7 +106,7 @@ class Build:
     def _keep_base(self, derivations: list[str]) -> None:
         """A base with reused parts is not recorded: the registry may lose them, and the next build may not trust it."""
         if not any(part.is_reused for part in self._parts):
-            record = {"key": self._base_key, "parts": [asdict(part) for part in self._parts], "skopeo": self._skopeo}
+            record = {"key": self.base_key, "parts": [asdict(part) for part in self._parts], "skopeo": self._skopeo}
             inputs = [*nix.inputs_of(derivations), self._skopeo["drvPath"]]
             nix.keep([nix.evaluate("keep", {"record": record, "inputs": inputs})], self._state / "base")
         for fetched in self._state.parent.glob(f"fetched-{self._kind}.*"):
@@ -118,7 +124,7 @@ class Build:
     def _report(self, audited: list[dict[str, Any]]) -> list[Finding]:
         settings = self.plan["settings"]
         findings = [Finding(**each) for each in audited] + missing_library_findings(self.plan)
-        findings += file_findings(self._files, settings["include"] or [])
+        findings += file_findings(self.files, settings["include"] or [])
         remember(self._state / "findings.json", [asdict(finding) for finding in findings])
         shown = [finding for finding in findings if not is_silenced(finding, settings["ignore-findings"])]
         for finding in shown:
@@ -126,9 +132,9 @@ class Build:
         return shown
 
     def image(self, reuse: Reuse | None = None) -> Image:
-        print(summary_line(self._files.code), file=sys.stderr)
+        print(summary_line(self.files.code), file=sys.stderr)
         state = self._project.folder / ".rayflake" / self._kind
-        base = recall(state / "base", self._base_key) if shutil.which("nix-instantiate") else None
+        base = recall(state / "base", self.base_key) if shutil.which("nix-instantiate") else None
         if base:
             self._parts, self._skopeo = [Part(**part) for part in base["parts"]], base["skopeo"]
             last = recall(state / "last.json", self._key)

@@ -15,6 +15,7 @@ COMMANDS = {
     "plan": "say what a project's image would hold, without building it",
     "fetch": "download a project's packages with your own mirrors and credentials",
     "build": "build a project's image",
+    "run": "run a command, a shell or JupyterLab in a project's image",
     "doctor": "check the GPUs, the network and the limits of this node or of a cluster",
     "bench": "measure the network between Ray workers",
     "manifest": "write a deployment for KubeRay or `ray up`",

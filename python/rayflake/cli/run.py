@@ -1,0 +1,68 @@
+"""`rayflake run`."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from rayflake.build.state import state_folder
+from rayflake.cli.arguments import add_image
+from rayflake.errors import UserError
+from rayflake.local.additions import parse_port, parse_variable, parse_volume
+from rayflake.local.container import Container
+from rayflake.local.engine import ENGINES, choose_engine
+from rayflake.local.gpus import WITHOUT_GPUS, gpu_options
+from rayflake.local.identity import identity_for
+from rayflake.local.launch import launch
+from rayflake.local.local_image import local_image
+from rayflake.local.workbench import address_of, as_workbench
+from rayflake.project.settings import Project, load_project
+
+_SHELL = ["/bin/bash"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "rayflake run [OPTIONS] [-- COMMAND...]"
+    parser.add_argument("--project", metavar="DIR", type=Path, default=Path(), help="the project (default: .)")
+    add_image(parser)
+    for flags, form, meaning in (
+        (("-p", "--publish"), "[[ADDRESS:]HOST_PORT:]PORT", "publish a port, on 127.0.0.1 by default"),
+        (("-v", "--volume"), "PATH[:TARGET][:ro]", "mount a folder or a file"),
+        (("-e", "--env"), "NAME[=VALUE]", "set a variable, or pass your own on"),
+    ):
+        parser.add_argument(*flags, metavar=form, action="append", default=[], help=f"{meaning}; repeatable")
+    parser.add_argument("--no-network", action="store_true", help="give the container a loopback alone")
+    parser.add_argument("--no-gpus", action="store_true", help="keep this machine's GPUs out")
+    parser.add_argument("--engine", choices=ENGINES, help="the default is podman, if it is installed")
+    parser.add_argument("--workbench", action="store_true", help="start JupyterLab, and print its address")
+    parser.add_argument("command", metavar="COMMAND", nargs=argparse.REMAINDER, help="what to run (default: a shell)")
+
+
+def container_for(project: Project, args: argparse.Namespace) -> Container:
+    container = Container(
+        project.folder,
+        args.command[1:] if args.command[:1] == ["--"] else args.command,
+        ports=[parse_port(each) for each in args.publish],
+        volumes=[parse_volume(each) for each in args.volume],
+        variables=[parse_variable(each) for each in args.env],
+        has_network=not args.no_network,
+    )
+    if container.ports and not container.has_network:
+        raise UserError("--publish needs a network. Leave it out, or --no-network.")
+    if args.workbench:
+        return as_workbench(project, container)
+    return replace(container, command=container.command or _SHELL)
+
+
+def run(args: argparse.Namespace) -> int:
+    project = load_project(args.project)
+    container = container_for(project, args)
+    engine = choose_engine(args.engine)
+    image = local_image(project, args.image, engine)
+    identity = identity_for(engine, project.folder)
+    mounts = image.mounts + identity.account_mounts(state_folder(project, "run"))
+    options = engine.own_options() + identity.options + [mount.option for mount in mounts]
+    options += WITHOUT_GPUS if args.no_gpus else gpu_options(engine)
+    container.make_mount_points()
+    if args.workbench:
+        print(address_of(container))
+    launch(engine, container.arguments(image.name, options), container.secrets)
