@@ -15,8 +15,10 @@ from benchmarks.projects import Projects, installed_cli
 from benchmarks.rayflake_side import Rayflake
 from benchmarks.recipes import MOST_RUNS
 from benchmarks.results import OURS, PEER, Results
+from benchmarks.running import measure_running
 from benchmarks.sites import Site
 from support.node.runtime import built_runtime
+from support.projects import small_project
 
 SIDES = {OURS: Rayflake, PEER: BuildKit}
 
@@ -68,6 +70,7 @@ def measure(folder, results, args):
         measure_nodes({name: scratch / name for name in names}, projects.tools, args.runs, results)
     if OURS in names:
         measure_planning(scratch / "planning", projects.rayflake, results)
+        measure_running(small_project(scratch / "running"), [projects.rayflake], results)
     shutil.rmtree(scratch)
 
 
