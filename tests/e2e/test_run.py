@@ -16,7 +16,7 @@ import pytest
 
 from support.engines import GID, UID, give_away, own_docker, podman_as_root, rootless_podman
 from support.process import run
-from support.projects import rayflake, small_project, write_files
+from support.projects import assert_refused, rayflake, small_project, write_files
 from support.waiting import wait_for
 
 ODD_NAME = 'my "project", a=b: é'
@@ -191,6 +191,16 @@ def test_a_new_image_replaces_the_old_and_can_be_removed(caller):
     # A Docker that doesn't answer is passed over.
     command = [*caller.prefix, f"DOCKER_HOST=unix://{caller.project.parent}/absent", sys.executable, "-c", remove]
     assert (run(*command, cwd=caller.project).stdout.split(), caller.images()) == ([new], [])
+
+
+def test_a_store_that_would_fill_the_disk_is_refused_before_any_build(tmp_path):
+    store = f'[storage]\ndriver = "vfs"\ngraphroot = "{tmp_path}/store"\nrunroot = "{tmp_path}/run"\n'
+    write_files(tmp_path, {"storage.conf": store})
+    variables = os.environ | {"CONTAINERS_STORAGE_CONF": str(tmp_path / "storage.conf")}
+    project = small_project(tmp_path / "small")
+    result = rayflake("run", "--project", project, "--no-network", "true", env=variables, check=False)
+    assert_refused(result, "with vfs", 'driver = "overlay"')
+    assert not (project / ".rayflake/eks").exists()
 
 
 def _package(name, more=""):

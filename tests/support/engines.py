@@ -11,7 +11,7 @@ from rayflake.local.loaded_images import repository_of
 from support.isolation import Isolation
 from support.nix import ROOT
 from support.process import run
-from support.projects import rayflake
+from support.projects import rayflake, write_files
 
 UID, GID = 4242, 4343
 _AS_VISITOR = ("setpriv", f"--reuid={UID}", f"--regid={GID}", "--groups=4444")
@@ -101,8 +101,9 @@ def rootless_podman(folder, project):
     # Only root can write this machine's Nix store.
     rayflake("build", project)
     _unpack(folder / "uidmap", "uidmap", "libsubid4")
+    write_files(folder, {"home/.config/containers/storage.conf": '[storage]\ndriver = "overlay"\n'})
     for name in ("home", "runtime", "state"):
-        (folder / name).mkdir()
+        (folder / name).mkdir(exist_ok=True)
         give_away(folder / name)
     give_away(project)
     variables = _variables(folder, f"HOME={folder}/home", f"XDG_RUNTIME_DIR={folder}/runtime", "USER=visitor")

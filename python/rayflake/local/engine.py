@@ -18,6 +18,8 @@ from rayflake.programs import output_of
 
 class Engine(ABC):
     program: str
+    _driver_template: str
+    _how_to_get_overlay: str
 
     @property
     @abstractmethod
@@ -34,6 +36,14 @@ class Engine(ABC):
     def ask(self, *arguments: str) -> str:
         failure = f"`{self.program} {arguments[0]}` failed. Mend what it names, or choose another --engine."
         return output_of(self.program, *arguments, failure=failure).decode()
+
+    def check_storage(self) -> None:
+        """vfs can be the default, as it is of rootless podman on a plain Debian 12."""
+        if self.ask("info", f"--format={self._driver_template}").strip() == "vfs":
+            raise UserError(
+                f"{self.program} stores images with vfs, which copies an image once for each of its layers, and would "
+                f"fill the disk. {self._how_to_get_overlay}"
+            )
 
     def images_in(self, repository: str) -> list[str]:
         # podman lists all the names of an image of which one fits.
@@ -52,6 +62,11 @@ class Engine(ABC):
 
 class Podman(Engine):
     program = "podman"
+    _driver_template = "{{.Store.GraphDriverName}}"
+    _how_to_get_overlay = (
+        "Run `podman system reset`, which deletes all your images, containers and volumes. Then put "
+        '`driver = "overlay"` under [storage] in ~/.config/containers/storage.conf.'
+    )
 
     @property
     def is_rootless(self) -> bool:
@@ -62,8 +77,9 @@ class Podman(Engine):
         limits = {"nofile": getrlimit(RLIMIT_NOFILE)[1], "nproc": getrlimit(RLIMIT_NPROC)[1]}
         limits["nproc"] = min(limits["nproc"], int(Path("/proc/sys/kernel/pid_max").read_text()))
         ulimits = [f"--ulimit={name}={most}:{most}" for name, most in limits.items() if most > 0]
-        # Ray outgrows the default of 2048 threads.
-        return ["--pids-limit=-1", "--detach-keys=", *ulimits]
+        # Ray outgrows the default of 2048 threads. Rootless on cgroup v1 there is none, and the flag draws a warning.
+        limits_threads = not self.is_rootless or Path("/sys/fs/cgroup/cgroup.controllers").exists()
+        return ["--detach-keys=", *ulimits, *["--pids-limit=-1"] * limits_threads]
 
     def load(self, oci: Path, name: str, skopeo: Callable[[], Path]) -> None:
         """podman reads the layout itself: only it knows its store, and may enter its user namespace everywhere."""
@@ -81,6 +97,8 @@ class Podman(Engine):
 
 class Docker(Engine):
     program = "docker"
+    _driver_template = "{{.Driver}}"
+    _how_to_get_overlay = 'Set "storage-driver" to "overlay2" in its daemon.json, and restart it.'
 
     @cached_property
     def info(self) -> dict[str, Any]:

@@ -43,6 +43,7 @@ def local_image(project: Project, kind: str, engine: Engine) -> LocalImage:
         name, extras = f"{repository}:{key}", state_folder(project, "run", engine.program) / key
         is_loaded = name in engine.images_in(repository)
         if not (is_loaded and extras.exists()):
+            engine.check_storage()
             oci = build.image().oci
             extract_generated(oci, build.files, extras)
             if not is_loaded:
