@@ -4,41 +4,47 @@ It is mounted elsewhere, and rayflake_node/generated_modules.py imports from the
 replace what the user built for the host, and the next build would take it for source.
 """
 
-import shutil
+import hashlib
 import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from rayflake.build.image import Build
 from rayflake.local.additions import Mount
 from rayflake.oci.image import Layout, path_of
-from rayflake.project.code.own_files import OwnFiles
 from rayflake_node.generated_modules import GENERATED, WORKSPACE
 
 _FILES, _PATH_FILE = "files", "workspace-generated.pth"
 _START = "import rayflake_node.generated_modules; rayflake_node.generated_modules.install()\n"
 
 
-def _write_generated(oci: Path, sources: set[str], target: Path) -> list[str]:
+def _write_generated(oci: Path, build: Build, target: Path) -> list[str]:
+    if not build.files.own_source:
+        return []
+    sources = {*build.files.code.files, *build.files.own_source.files}
+    # One that the user built for the host, and git doesn't ignore, counts as source until the backend replaces it.
+    libraries = build.own_source_digests([name for name in sources if name.endswith(".so")])
     image, names = Layout(str(oci), oci), []
     for layer in (layer for layer in image.layers if layer.name == "code"):
-        for member, content in image.members(layer):
+        for member, stream in image.members(layer):
             path = PurePosixPath(path_of(member.name))
-            if content and path.is_relative_to(WORKSPACE) and (name := str(path.relative_to(WORKSPACE))) not in sources:
+            if not (stream and path.is_relative_to(WORKSPACE)):
+                continue
+            name, content = str(path.relative_to(WORKSPACE)), stream.read()
+            if name not in sources or (name in libraries and libraries[name] != hashlib.sha256(content).hexdigest()):
                 names.append(name)
                 (target / name).parent.mkdir(parents=True, exist_ok=True)
-                with (target / name).open("wb") as file:
-                    shutil.copyfileobj(content, file)
+                (target / name).write_bytes(content)
     return names
 
 
-def extract_generated(oci: Path, files: OwnFiles, folder: Path) -> None:
+def extract_generated(oci: Path, build: Build, folder: Path) -> None:
     """`folder` appears whole, or not at all."""
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         new = Path(scratch, "new")
         new.mkdir()
-        sources = {*files.code.files, *files.own_source.files} if files.own_source else None
-        names = [] if sources is None else _write_generated(oci, sources, new / _FILES)
+        names = _write_generated(oci, build, new / _FILES)
         if names:
             (new / _PATH_FILE).write_text(_START)
         for path in new.rglob("*"):

@@ -45,7 +45,7 @@ def local_image(project: Project, kind: str, engine: Engine) -> LocalImage:
         if not (is_loaded and extras.exists()):
             engine.check_storage()
             oci = build.image().oci
-            extract_generated(oci, build.files, extras)
+            extract_generated(oci, build, extras)
             if not is_loaded:
                 print(f"Loading the image into {engine.program}", file=sys.stderr)
                 engine.load(oci, name, build.skopeo)
