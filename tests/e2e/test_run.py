@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import select
 import shutil
 import signal
 import subprocess
@@ -91,6 +92,9 @@ def test_with_no_command_it_is_a_shell_on_the_terminal(caller):
         for awaited, keys in steps.items():
             screen = b""
             while awaited not in screen:
+                if not select.select([keyboard], [], [], 120)[0]:
+                    client.kill()
+                    pytest.fail(f"{awaited} never came: {screen}")
                 screen += os.read(keyboard, 4096)
             os.write(keyboard, keys)
         assert client.wait(120) == 130
