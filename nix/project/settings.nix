@@ -14,7 +14,8 @@ let
 in
 table:
 let
-  settings = withDefaults "tool.rayflake" schema ({ user = users.default; } // table);
+  # How an image is deployed is no part of it.
+  settings = removeAttrs (withDefaults "tool.rayflake" schema ({ user = users.default; } // table)) [ "manifest" ];
   source = byPackage settings.source;
 in
 if settings.lazy && table.compression or null == "zstd"

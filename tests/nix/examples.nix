@@ -1,5 +1,5 @@
 # Worked examples: NAME = [ actual expected ].
-{ lib, markers, readSettings, readWorkbench, selectFiles, ... }:
+{ lib, markers, planOf, readSettings, readWorkbench, selectFiles, ... }:
 let
   isRefused = value: [ (builtins.tryEval (builtins.deepSeq value value)).success false ];
   evaluate = markers.evaluate (markers.environment "3.13.5" [ ]);
@@ -28,6 +28,8 @@ in
 
   "settings have defaults" = [ (readSettings { }).groups [ "main" ] ];
   "a source package's name is normalized" = [ ((readSettings { source.Flash_Attn.jobs = 2; }).sourceOf "flash-attn").jobs 2 ];
+  "the table for manifests is no part of the plan" = map (overrides: planOf { projectDir = ../fixtures/small; inherit overrides; })
+    [ { manifest.worker-groups.loaders.workers = 4; } { } ];
   "an unknown setting is refused" = isRefused (readSettings { grups = [ ]; }).groups;
 
   "the workbench brings what the lock lacks" = [ (workbenchBeside "2.34" { protobuf = "5"; }) [ "tornado" ] ];

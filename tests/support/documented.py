@@ -4,8 +4,11 @@ import re
 import shlex
 from pathlib import Path
 
+from rayflake.deploy.last_push import record_push
+
 ROOT = Path(__file__).parents[2]
 DEPLOYMENT_PAGES = ("docs/kubernetes.md", "docs/ec2.md", "docs/monitoring.md")
+SHARED_CLUSTER_PAGE = "docs/shared-cluster.md"
 _PLACEHOLDERS = {
     "REF": "registry.example.com/trainer:1",
     "EFA_REF": "registry.example.com/trainer:1-efa",
@@ -24,12 +27,24 @@ def commands(page, start):
     return [line for line in lines if line.startswith(start)]
 
 
-def manifest_arguments():
+def manifest_arguments(pages=("README.md", *DEPLOYMENT_PAGES)):
     """Those of each `rayflake manifest`, with values for the placeholders."""
     found = []
-    for page in ("README.md", *DEPLOYMENT_PAGES):
+    for page in pages:
         for line in commands(page, "rayflake manifest "):
             words = shlex.split(line)[2:]
             end = next((index for index, word in enumerate(words) if word in ("|", ">")), None)
             found.append([_PLACEHOLDERS.get(word, word) for word in words[:end]])
     return found
+
+
+def shared_cluster_project(folder):
+    """The project of that page, after a push: its tables, and each YAML file, which its first line names."""
+    (folder / "pyproject.toml").write_text("".join(blocks(SHARED_CLUSTER_PAGE, "toml")))
+    for text in blocks(SHARED_CLUSTER_PAGE, "yaml"):
+        file = folder / text.split()[1]
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(text)
+    (folder / ".rayflake").mkdir()
+    record_push(folder, "eks-efa", "registry.example.com/trainer@sha256:" + "0f" * 32)
+    return folder

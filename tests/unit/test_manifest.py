@@ -262,7 +262,7 @@ def test_ray_up_is_quiet_when_nothing_is_missing(capsys):
         ("rayjob --memory=64Mi", "1Gi or more"),
         ("rayjob --service-account=''", "a Kubernetes name"),
         ("rayjob --env-from-secret=A", "a Kubernetes name"),
-        *((f"rayjob --volume={each}", "CLAIM:/PATH") for each in ("a", "a:data", "a:/", "a:/x:ro", "a:/x/../y")),
+        *((f"rayjob --volume={each}", "CLAIM:/PATH") for each in ("a", "a:data", "a:/", "a:/x:z", "a:/x/../y")),
         ("rayjob --volume=a:/dev/shm/", "another volume"),
         ("rayjob --volume=a:/x --volume=b:/x", "another volume"),
         ("rayjob --entrypoint=' '", "a shell command"),

@@ -9,9 +9,11 @@ from typing import Any
 from rayflake.build.image import Image, building
 from rayflake.build.reuse import Reuse
 from rayflake.cli.arguments import add_folder, add_image, add_reuse
+from rayflake.deploy.last_push import record_push
 from rayflake.files import write_atomically
 from rayflake.oci.copy import copy_image, layout_digest
 from rayflake.oci.destination import parse_destination
+from rayflake.project.inventory import image_kind
 from rayflake.project.settings import load_project
 from rayflake.supply_chain.sbom import CYCLONEDX_FILE, SPDX_FILE
 
@@ -48,12 +50,17 @@ def _as_json(image: Image, references: list[str], target: Any) -> Any:
 def run(args: argparse.Namespace) -> int:
     in_registry = [parse_destination(each).in_registry for each in args.to]
     reuse = Reuse(list(filter(None, in_registry)), args.reuse, copied_elsewhere=not all(in_registry))
-    with building(load_project(args.folder), args.image) as build:
+    project = load_project(args.folder)
+    with building(project, args.image) as build:
         image = build.image(None if args.no_reuse else reuse)
         if args.sbom:
             document = CYCLONEDX_FILE if args.sbom.name.lower().endswith(".cdx.json") else SPDX_FILE
             write_atomically(args.sbom, (build.sbom() / document).read_bytes())
-        references = [copy_image(image.oci, image.name, image.tag, build.skopeo(), each) for each in args.to]
+        references = []
+        for destination, is_push in zip(args.to, in_registry, strict=True):
+            references.append(copy_image(image.oci, image.name, image.tag, build.skopeo(), destination))
+            if is_push:
+                record_push(project.folder, image_kind(args.image), references[-1])
         reuse.publish(image.parts, verify=args.no_reuse)
     references = references or [f"{image.name}@{layout_digest(image.oci)}"]
     print(

@@ -5,8 +5,10 @@ import argparse
 from rayflake.build.image import building
 from rayflake.build.reuse import Reuse
 from rayflake.cli.arguments import add_folder, add_image, add_reuse
+from rayflake.deploy.last_push import record_push
 from rayflake.oci.image import Layout
 from rayflake.programs import require
+from rayflake.project.inventory import image_kind
 from rayflake.project.settings import load_project
 from rayflake.supply_chain.release.commit import commit_of
 from rayflake.supply_chain.release.publish import parse_repository, publish
@@ -34,5 +36,7 @@ def run(args: argparse.Namespace) -> int:
     with building(project, args.image) as build:
         # The layers are fetched, so that what is signed has been checked against its digests.
         layout = build.image(Reuse([], args.reuse, copied_elsewhere=True) if args.reuse else None).oci
-        print("\n".join(publish(Layout(str(layout), layout), build.sbom(), repository, key, args.tag, commit)))
+        references = publish(Layout(str(layout), layout), build.sbom(), repository, key, args.tag, commit)
+    record_push(project.folder, image_kind(args.image), references[0])
+    print("\n".join(references))
     return 0

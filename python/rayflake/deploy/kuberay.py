@@ -2,19 +2,15 @@
 
 import re
 import shlex
+from dataclasses import dataclass
 
-from rayflake.deploy.cluster import METRICS_PORT, WORKER_GROUP, WORKER_LABELS, Cluster, Document, Manifest
+from rayflake.deploy.cluster import METRICS_PORT, Cluster, Document, Manifest
+from rayflake.deploy.kueue import Queue, check_admissible
 from rayflake.deploy.monitoring import pod_monitor
-from rayflake.deploy.pods import (
-    CONTAINER_SECURITY,
-    NO_GPUS,
-    PodOptions,
-    head,
-    labels,
-    security_notes,
-    submitter,
-    worker,
-)
+from rayflake.deploy.pod_options import CONTAINER_SECURITY, NO_GPUS, PodOptions, variables, without_empty
+from rayflake.deploy.pods import head, labels, submitter, worker
+from rayflake.deploy.runtime_env import RuntimeEnv
+from rayflake.deploy.secret_values import secret_warnings
 
 # KubeRay reads this only to learn which features Ray has, so it names the oldest Ray that an image may hold.
 RAY_VERSION = "2.56.0"
@@ -22,21 +18,32 @@ RAY_VERSION = "2.56.0"
 LINGER_S = 60
 
 
-def raycluster(cluster: Cluster, options: PodOptions) -> Manifest:
-    return _manifest("RayCluster", _cluster_spec(cluster, options), cluster, options)
+@dataclass(frozen=True)
+class Job:
+    entrypoint: str | None = None
+    deadline_s: int | None = None
+    retries: int | None = None
+    runtime_env: RuntimeEnv | None = None
 
 
-def rayjob(cluster: Cluster, options: PodOptions, entrypoint: str | None, deadline_s: int | None) -> Manifest:
+def raycluster(cluster: Cluster, options: PodOptions, queue: Queue | None) -> Manifest:
+    return _manifest("RayCluster", _cluster_spec(cluster, options), cluster, options, queue)
+
+
+def rayjob(cluster: Cluster, options: PodOptions, queue: Queue | None, job: Job) -> Manifest:
+    runtime_env = job.runtime_env or RuntimeEnv("", {}, {})
+    asked = {"runtimeEnvYAML": runtime_env.text, "activeDeadlineSeconds": job.deadline_s, "backoffLimit": job.retries}
     spec = {
-        "entrypoint": _for_submitter(entrypoint or _first_test(cluster)),
-        **({"activeDeadlineSeconds": deadline_s} if deadline_s else {}),
+        "entrypoint": _for_submitter(job.entrypoint or _first_test(cluster)),
+        **without_empty(asked),
         "shutdownAfterJobFinishes": True,
         "ttlSecondsAfterFinished": LINGER_S,
         "rayClusterSpec": _cluster_spec(cluster, options),
-        "submitterPodTemplate": submitter(cluster, options),
+        "submitterPodTemplate": submitter(cluster, options, runtime_env.submitter_variables),
     }
-    manifest = _manifest("RayJob", spec, cluster, options)
-    if cluster.worker.gpus and not deadline_s:
+    manifest = _manifest("RayJob", spec, cluster, options, queue)
+    manifest.warnings.extend(secret_warnings(runtime_env.env_vars, in_pods=True))
+    if any(group.worker.gpus for group in cluster.groups) and not job.deadline_s:
         manifest.warnings.append(
             "The job has no deadline, so it holds its GPUs for ever if it hangs or if one worker never starts. "
             "Pass --deadline, such as --deadline 12h."
@@ -46,8 +53,12 @@ def rayjob(cluster: Cluster, options: PodOptions, entrypoint: str | None, deadli
 
 def _first_test(cluster: Cluster) -> str:
     """The benchmark, where the cluster has two ranks for it and the image has torch. Otherwise the doctor."""
-    doctor = "rayflake doctor --address auto" + (" --require gpu" if cluster.workers and cluster.worker.gpus else "")
-    if cluster.workers * (cluster.worker.gpus or cluster.worker.cpus) < 2:
+    running = [group for group in cluster.groups if group.workers]
+    gpus = sum(group.workers * group.worker.gpus for group in running)
+    # The doctor asks the same of every worker.
+    all_have_gpus = running and all(group.worker.gpus for group in running)
+    doctor = "rayflake doctor --address auto" + (" --require gpu" if all_have_gpus else "")
+    if (gpus or sum(group.workers * group.worker.cpus for group in running)) < 2:
         return doctor
     # Not an import: a torch that is there but broken must fail the job.
     has_torch = 'python -c "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))" torch'
@@ -71,9 +82,9 @@ def _for_submitter(command: str) -> str:
 def _cluster_spec(cluster: Cluster, options: PodOptions) -> Document:
     # Not a RAY_AUTH_TOKEN variable of our own: the operator needs the token too, to ask how a job is doing.
     spec: Document = {"rayVersion": RAY_VERSION, "authOptions": {"mode": "token"}}
-    if cluster.autoscaling:
+    if any(group.autoscaling for group in cluster.groups):
         spec["enableInTreeAutoscaling"] = True
-        spec["autoscalerOptions"] = {"version": "v2", "env": [NO_GPUS], "securityContext": CONTAINER_SECURITY}
+        spec["autoscalerOptions"] = {"version": "v2", "env": variables(NO_GPUS), "securityContext": CONTAINER_SECURITY}
     metrics = {"metrics-export-port": str(METRICS_PORT)}
     spec["headGroupSpec"] = {
         "rayStartParams": {"num-cpus": "0", "num-gpus": "0", **metrics},
@@ -81,32 +92,34 @@ def _cluster_spec(cluster: Cluster, options: PodOptions) -> Document:
     }
     spec["workerGroupSpecs"] = [
         {
-            "groupName": WORKER_GROUP,
-            "labels": WORKER_LABELS,
-            "replicas": cluster.workers,
-            "minReplicas": cluster.workers,
-            "maxReplicas": cluster.max_workers,
-            "rayStartParams": {"num-cpus": str(cluster.worker.cpus), "num-gpus": str(cluster.worker.gpus), **metrics},
-            "template": worker(cluster, options),
+            "groupName": group.name,
+            "labels": group.ray_labels,
+            "replicas": group.workers,
+            "minReplicas": group.workers,
+            "maxReplicas": group.max_workers,
+            "rayStartParams": {"num-cpus": str(group.worker.cpus), "num-gpus": str(group.worker.gpus), **metrics},
+            "template": worker(cluster, group, options),
         }
+        for group in cluster.groups
     ]
     return spec
 
 
-def _manifest(kind: str, spec: Document, cluster: Cluster, options: PodOptions) -> Manifest:
-    documents: list[Document] = [
-        {"apiVersion": "ray.io/v1", "kind": kind, "metadata": {"name": cluster.name}, "spec": spec}
-    ]
-    if options.pod_monitor:
-        documents.append(pod_monitor(cluster.name, labels(cluster)))
+def _manifest(kind: str, spec: Document, cluster: Cluster, options: PodOptions, queue: Queue | None) -> Manifest:
+    if queue:
+        check_admissible(cluster, has_submitter=kind == "RayJob")
+    metadata = options.metadata(cluster.name, queue.labels() if queue else None)
+    documents: list[Document] = [{"apiVersion": "ray.io/v1", "kind": kind, "metadata": metadata, "spec": spec}]
+    if cluster.pod_monitor:
+        documents.append(pod_monitor(options.metadata(cluster.name), labels(cluster)))
     notes = [
-        "Written by `rayflake manifest`, for KubeRay 1.5.1 or later.",
+        "This needs KubeRay 1.5.1 or later.",
         "KubeRay makes Ray's token, and keeps it in a Secret that has the name of the RayCluster.",
-        *security_notes(options.user),
+        *options.notes(),
     ]
-    if cluster.worker.efa_devices:
+    if any(group.worker.efa_devices for group in cluster.groups):
         notes.append(
             "EFA needs the eks-efa image, and nodes whose container runtime lifts the limit on locked memory. "
             "No capability does that for a user other than root, so the pods stay at the restricted level."
         )
-    return Manifest(documents, notes)
+    return Manifest(documents, notes, options.warnings())

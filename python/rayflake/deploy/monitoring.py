@@ -9,11 +9,11 @@ FLUENT_BIT_IMAGE = "cr.fluentbit.io/fluent/fluent-bit:4.2.3"
 OPEN_METRICS = {"RAY_AUTH_SKIP_METRICS": "1"}
 
 
-def pod_monitor(name: str, pod_labels: dict[str, str]) -> Document:
+def pod_monitor(metadata: Document, pod_labels: dict[str, str]) -> Document:
     return {
         "apiVersion": "monitoring.coreos.com/v1",
         "kind": "PodMonitor",
-        "metadata": {"name": name},
+        "metadata": metadata,
         "spec": {
             "selector": {"matchLabels": pod_labels},
             "podTargetLabels": ["ray.io/cluster"],  # Ray's Grafana dashboards filter by ray_io_cluster.

@@ -1,46 +1,23 @@
 """The pod templates of a KubeRay deployment. Each meets the restricted Pod Security level, unless root runs it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 
-from rayflake.deploy.cluster import METRICS_PORT, Cluster, Document
+from rayflake.deploy.cluster import METRICS_PORT, Cluster, Document, Group
 from rayflake.deploy.instances import known_type
 from rayflake.deploy.monitoring import OPEN_METRICS, RAY_TEMP_DIR, log_shipper
-from rayflake.deploy.values import Endpoint, Volume
-from rayflake.errors import UserError
-from rayflake.users import User, default_user
+from rayflake.deploy.placement import EFA, GPU
+from rayflake.deploy.pod_options import CONTAINER_SECURITY, NO_GPUS, PodOptions, variables, without_empty
+from rayflake.deploy.values import Scratch, mebibytes
 
-GPU = "nvidia.com/gpu"
-EFA = "vpc.amazonaws.com/efa"
 # Twice the 30 seconds for which `ray start --block` drains a node after SIGTERM.
 GRACE_PERIOD_S = 60
-HEAD_CPUS = 2
-HEAD_MEMORY = "8Gi"
 
-CONTAINER_SECURITY: Document = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
-# Where NVIDIA's runtime is the default, a container that asks for no GPU would be shown all of them.
-NO_GPUS: Document = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
 _SHM: Document = {"name": "shm", "mountPath": "/dev/shm"}
 _RAY_TEMP: Document = {"name": "ray-logs", "mountPath": RAY_TEMP_DIR}  # KubeRay's own name for it.
+# Ray spills objects below its own folder, so one volume serves both, and each group of workers may have its own sort.
+_SCRATCH: Document = {"name": _RAY_TEMP["name"], "mountPath": "/scratch", "subPath": "scratch"}
 _METRICS: Document = {"name": "metrics", "containerPort": METRICS_PORT}
-
-
-@dataclass(frozen=True)
-class PodOptions:
-    user: User = field(default_factory=default_user)
-    service_account: str | None = None
-    volumes: tuple[Volume, ...] = ()
-    env_secrets: tuple[str, ...] = ()
-    pod_monitor: bool = False
-    loki: Endpoint | None = None
-
-    def __post_init__(self) -> None:
-        taken = [_SHM["mountPath"], _RAY_TEMP["mountPath"]]
-        for volume in self.volumes:
-            if volume.path in taken:
-                raise UserError(
-                    f"--volume {volume.claim}:{volume.path}: another volume is mounted there. Use another folder."
-                )
-            taken.append(volume.path)
+_STAYS = {"karpenter.sh/do-not-disrupt": "true"}
 
 
 def labels(cluster: Cluster) -> dict[str, str]:
@@ -49,41 +26,39 @@ def labels(cluster: Cluster) -> dict[str, str]:
 
 
 def head(cluster: Cluster, options: PodOptions) -> Document:
-    container = _ray_container("ray-head", cluster, options, _resources(HEAD_CPUS, HEAD_MEMORY, {}))
+    size = cluster.head
+    container = _ray_container("ray-head", cluster, options, _resources(size.cpus, size.memory, {}), None)
     container["ports"] += [
         {"name": "gcs-server", "containerPort": 6379},
         {"name": "dashboard", "containerPort": 8265},
         {"name": "client", "containerPort": 10001},
     ]
-    pod = _ray_pod(cluster, options, container, HEAD_MEMORY)
+    pod = _ray_pod(cluster, options, size.placement.pod_fields(), container, None)
     # The cluster and its jobs end with the head.
-    pod["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false"
+    pod["metadata"]["annotations"] = _STAYS | {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
     return pod
 
 
-def worker(cluster: Cluster, options: PodOptions) -> Document:
-    size = cluster.worker
+def worker(cluster: Cluster, group: Group, options: PodOptions) -> Document:
+    size = group.worker
     devices = {name: count for name, count in ((GPU, size.gpus), (EFA, size.efa_devices)) if count}
     resources = _resources(size.cpus, size.memory, devices)
-    container = _ray_container("ray-worker", cluster, options, resources)
-    pod = _ray_pod(cluster, options, container, size.memory)
-    spec = pod["spec"]
-    spec["nodeSelector"] = node_selector(size.instance_type)
+    _add_disk(resources, group)
+    container = _ray_container("ray-worker", cluster, options, resources, group.scratch)
     machine = known_type(size.instance_type)
     # A node with EFA may carry its taint, whether or not this pod uses it.
-    taints = [*devices, *([EFA] if machine and machine.efa_devices and EFA not in devices else [])]
-    if taints:
-        spec["tolerations"] = tolerations(taints)
+    taints = (*devices, *([EFA] if machine and machine.efa_devices else []))
+    pod = _ray_pod(cluster, options, group.placement.pod_fields(size.instance_type, taints), container, group.scratch)
+    spec = pod["spec"]
     if size.efa_devices:
         # EFA traffic doesn't leave its availability zone.
-        peers = {"matchLabels": labels(cluster) | {"ray.io/node-type": "worker"}}
-        same_zone = {"labelSelector": peers, "topologyKey": "topology.kubernetes.io/zone"}
-        spec["affinity"] = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [same_zone]}}
-    if cluster.doctor_command:
+        same_zone = {"labelSelector": _efa_peers(cluster), "topologyKey": "topology.kubernetes.io/zone"}
+        spec.setdefault("affinity", {})["podAffinity"] = {"requiredDuringSchedulingIgnoredDuringExecution": [same_zone]}
+    if group.doctor_command:
         # Not a `command` on the Ray container: KubeRay would start Ray after it, whatever its exit status.
         doctor = {
             "name": "doctor",
-            "command": cluster.doctor_command,
+            "command": group.doctor_command,
             "terminationMessagePolicy": "FallbackToLogsOnError",
         }
         same_as_ray = {key: value for key, value in container.items() if key not in ("name", "ports")}
@@ -91,53 +66,33 @@ def worker(cluster: Cluster, options: PodOptions) -> Document:
     return pod
 
 
-def submitter(cluster: Cluster, options: PodOptions) -> Document:
+def submitter(cluster: Cluster, options: PodOptions, own_variables: Mapping[str, str]) -> Document:
     """The pod that submits a RayJob and follows its log. KubeRay's default one breaks the restricted level."""
     container = {
         "name": "ray-job-submitter",
         "image": cluster.image,
-        "env": [NO_GPUS],
+        "env": variables({**NO_GPUS, **own_variables}),
         "resources": {"requests": {"cpu": "500m", "memory": "256Mi"}, "limits": {"memory": "1Gi"}},
         "securityContext": CONTAINER_SECURITY,
     }
     return {
-        "metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}},
+        "metadata": without_empty({"labels": options.labels, "annotations": _STAYS}),
         "spec": {
             "restartPolicy": "Never",
-            "nodeSelector": node_selector(),
-            "securityContext": pod_security(options.user),
+            **cluster.head.placement.pod_fields(),
+            **options.pod_fields(with_account=False),
             "containers": [container],
         },
     }
 
 
-def node_selector(instance_type: str | None = None) -> dict[str, str]:
-    # Karpenter buys the cheapest node that fits a pod, which is often an Arm one.
-    selector = {"kubernetes.io/arch": "amd64"}
-    return selector | {"node.kubernetes.io/instance-type": instance_type} if instance_type else selector
-
-
-def tolerations(devices: list[str]) -> list[Document]:
-    return [{"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in devices]
-
-
-def security_notes(user: User) -> list[str]:
-    if user.uid != 0:
-        return []
-    return ["The pods run as root, which a namespace at the restricted Pod Security level refuses."]
-
-
-def pod_security(user: User) -> Document:
-    security = {
-        "runAsNonRoot": user.uid != 0,
-        "runAsUser": user.uid,
-        "runAsGroup": user.gid,
-        # The pod joins this group and its volumes are given to it. Without capabilities, root needs that too.
-        "fsGroup": user.gid or default_user().gid,
-        "fsGroupChangePolicy": "OnRootMismatch",  # Not a walk through a whole data set at each start.
-        "seccompProfile": {"type": "RuntimeDefault"},
-    }
-    return {key: value for key, value in security.items() if value is not None}
+def _efa_peers(cluster: Cluster) -> Document:
+    peers: Document = {"matchLabels": labels(cluster) | {"ray.io/node-type": "worker"}}
+    with_efa = [group.name for group in cluster.groups if group.worker.efa_devices]
+    if len(with_efa) < len(cluster.groups):
+        # A worker without EFA may be in any zone, and would draw the others there.
+        peers["matchExpressions"] = [{"key": "ray.io/group", "operator": "In", "values": with_efa}]
+    return peers
 
 
 def _resources(cpus: int, memory: str, devices: dict[str, int]) -> Document:
@@ -145,51 +100,50 @@ def _resources(cpus: int, memory: str, devices: dict[str, int]) -> Document:
     return {"requests": {"cpu": cpus, "memory": memory, **devices}, "limits": {"memory": memory, **devices}}
 
 
-def _claim_volumes(options: PodOptions) -> dict[str, str]:
-    """A volume's name for each claim. A pod that lists one claim twice never starts."""
-    claims = dict.fromkeys(volume.claim for volume in options.volumes)
-    return {claim: f"claim-{number}" for number, claim in enumerate(claims, 1)}
+def _add_disk(resources: Document, group: Group) -> None:
+    """The scheduler doesn't count an emptyDir's size, but kubelet counts its files against the pod's limit."""
+    on_node = group.scratch.size if group.scratch and not group.scratch.storage_class else None
+    if total := sum(mebibytes(size) for size in (group.ephemeral_storage, on_node) if size):
+        amount = f"{total}Mi" if total % 1024 else f"{total // 1024}Gi"
+        for side in ("requests", "limits") if group.ephemeral_storage else ("requests",):
+            resources[side]["ephemeral-storage"] = amount
 
 
-def _ray_container(name: str, cluster: Cluster, options: PodOptions, resources: Document) -> Document:
-    variables = cluster.environment | (OPEN_METRICS if options.pod_monitor else {})
-    environment: list[Document] = [{"name": key, "value": value} for key, value in variables.items()]
+def _ray_container(
+    name: str, cluster: Cluster, options: PodOptions, resources: Document, scratch: Scratch | None
+) -> Document:
+    own_variables = cluster.environment | (OPEN_METRICS if cluster.pod_monitor else {})
     if GPU not in resources["limits"]:
-        environment.append(NO_GPUS)
-    claims = _claim_volumes(options)
-    mounts = [{"name": claims[volume.claim], "mountPath": volume.path} for volume in options.volumes]
-    container = {
-        "name": name,
-        "image": cluster.image,
-        "env": environment,
-        "envFrom": [{"secretRef": {"name": secret}} for secret in options.env_secrets],
-        "ports": [_METRICS],
-        "resources": resources,
-        "securityContext": CONTAINER_SECURITY,
-        "volumeMounts": [_SHM, _RAY_TEMP, *mounts],
-    }
-    return {key: value for key, value in container.items() if value}
+        own_variables |= NO_GPUS
+    fields = options.container_fields(own_variables, [_SHM, _RAY_TEMP, *([_SCRATCH] if scratch else [])])
+    return {"name": name, "image": cluster.image, "ports": [_METRICS], "resources": resources, **fields}
 
 
-def _ray_pod(cluster: Cluster, options: PodOptions, container: Document, memory: str) -> Document:
-    spec: Document = {
-        "nodeSelector": node_selector(),
-        "securityContext": pod_security(options.user),
-        "terminationGracePeriodSeconds": GRACE_PERIOD_S,
+def _temporary_volume(scratch: Scratch | None) -> Document:
+    if not (scratch and scratch.storage_class):
+        return {"emptyDir": {"sizeLimit": scratch.size} if scratch else {}}
+    claim = {
+        "accessModes": ["ReadWriteOnce"],
+        "storageClassName": scratch.storage_class,
+        "resources": {"requests": {"storage": scratch.size}},
     }
-    if options.service_account:
-        spec["serviceAccountName"] = options.service_account
-    if options.loki:
+    return {"ephemeral": {"volumeClaimTemplate": {"spec": claim}}}
+
+
+def _ray_pod(
+    cluster: Cluster, options: PodOptions, place: Document, container: Document, scratch: Scratch | None
+) -> Document:
+    spec: Document = {**place, **options.pod_fields(), "terminationGracePeriodSeconds": GRACE_PERIOD_S}
+    if cluster.loki:
         access = {"securityContext": CONTAINER_SECURITY, "volumeMounts": [_RAY_TEMP | {"readOnly": True}]}
-        spec["initContainers"] = [log_shipper(cluster.name, options.loki) | access]
+        spec["initContainers"] = [log_shipper(cluster.name, cluster.loki) | access]
     spec["containers"] = [container]
     spec["volumes"] = [
-        {"name": _SHM["name"], "emptyDir": {"medium": "Memory", "sizeLimit": memory}},
-        {"name": _RAY_TEMP["name"], "emptyDir": {}},
-        *(
-            {"name": name, "persistentVolumeClaim": {"claimName": claim}}
-            for claim, name in _claim_volumes(options).items()
-        ),
+        {
+            "name": _SHM["name"],
+            "emptyDir": {"medium": "Memory", "sizeLimit": container["resources"]["limits"]["memory"]},
+        },
+        {"name": _RAY_TEMP["name"], **_temporary_volume(scratch)},
+        *options.claims(),
     ]
-    metadata = {"labels": labels(cluster), "annotations": {"karpenter.sh/do-not-disrupt": "true"}}
-    return {"metadata": metadata, "spec": spec}
+    return {"metadata": {"labels": options.labels | labels(cluster), "annotations": _STAYS}, "spec": spec}

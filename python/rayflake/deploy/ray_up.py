@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from rayflake.deploy.cluster import METRICS_PORT, WORKER_GROUP, WORKER_LABELS, Cluster, Document, Manifest
+from rayflake.deploy.cluster import METRICS_PORT, Cluster, Document, Manifest
 from rayflake.deploy.instances import Worker
 from rayflake.deploy.launch_guard import SESSION
 from rayflake.oci.reference import parse_reference
@@ -33,10 +33,10 @@ class Account:
     capacity_block: str | None = None
 
 
-def _warnings(cluster: Cluster, account: Account) -> list[str]:
+def _warnings(cluster: Cluster, worker: Worker, account: Account) -> list[str]:
     """What the user must know before `ray up`, given the options that were left out."""
     found = []
-    if cluster.worker.efa_devices and not (account.subnet and account.security_group):
+    if worker.efa_devices and not (account.subnet and account.security_group):
         found.append(
             "EFA needs a subnet and a security group of yours. Pass --subnet and --security-group, or replace each "
             "REPLACE-ME in the file. To train over TCP instead, pass --efa 0."
@@ -51,9 +51,10 @@ def _warnings(cluster: Cluster, account: Account) -> list[str]:
     return found
 
 
-def ray_up(cluster: Cluster, account: Account) -> Manifest:
+def ray_up(cluster: Cluster, account: Account, env: dict[str, str]) -> Manifest:
     ecr = _in_ecr(cluster.image)
-    worker = cluster.worker
+    [workers] = cluster.groups
+    worker = workers.worker
     provider = {
         "type": "aws",
         "region": account.region or (ecr["region"] if ecr else DEFAULT_REGION),
@@ -72,26 +73,28 @@ def ray_up(cluster: Cluster, account: Account) -> Manifest:
         worker_network = {"NetworkInterfaces": interfaces}
 
     worker_machine = _machine(worker.instance_type or HEAD_INSTANCE_TYPE, account) | _reserved_capacity(account)
+    if workers.placement.spot:
+        worker_machine["InstanceMarketOptions"] = {"MarketType": "spot"}
 
     start = f"ray start --metrics-export-port={METRICS_PORT}"
     config = {
         "cluster_name": cluster.name,
-        "max_workers": cluster.max_workers,
+        "max_workers": workers.max_workers,
         "provider": provider,
         "auth": {"ssh_user": "ubuntu"},
-        "docker": _docker(cluster),
+        "docker": _docker(cluster, worker, env),
         "head_node_type": "head",
         "available_node_types": {
             "head": {
                 "resources": {"CPU": 0},
                 "node_config": _machine(HEAD_INSTANCE_TYPE, account) | ordinary_network,
             },
-            WORKER_GROUP: {
-                "min_workers": cluster.workers,
-                "max_workers": cluster.max_workers,
+            workers.name: {
+                "min_workers": workers.workers,
+                "max_workers": workers.max_workers,
                 # Even 0: Ray fills a missing count with all that the type has.
                 "resources": {"GPU": worker.gpus},
-                "labels": WORKER_LABELS,
+                "labels": workers.ray_labels,
                 "node_config": worker_machine | worker_network,
             },
         },
@@ -108,16 +111,16 @@ def ray_up(cluster: Cluster, account: Account) -> Manifest:
         ],
         "worker_start_ray_commands": [
             "ray stop",
-            *([shlex.join(cluster.doctor_command)] if cluster.doctor_command else []),
+            *([shlex.join(workers.doctor_command)] if workers.doctor_command else []),
             f"{start} --address=$RAY_HEAD_IP:6379",
         ],
     }
     notes = [
-        "Written by `rayflake manifest`. Start it with `ray up FILE`, of the Ray version that the image holds.",
+        "Start this with `ray up FILE`, of the Ray version that the image holds.",
         "`ray up` copies your token (~/.ray/auth_token, made if missing) to the machines.",
         "Once a worker has failed to start, no more machines are bought. `ray monitor FILE` says so, and why.",
     ]
-    return Manifest([config], notes, _warnings(cluster, account))
+    return Manifest([config], notes, _warnings(cluster, worker, account))
 
 
 def _launch_guard() -> str:
@@ -132,9 +135,9 @@ def _in_ecr(image: str) -> re.Match[str] | None:
     return _ECR.fullmatch(reference.registry or "") if reference else None
 
 
-def _docker(cluster: Cluster) -> Document:
-    worker_options = ["--gpus=all"] if cluster.worker.gpus else []
-    if cluster.worker.efa_devices:
+def _docker(cluster: Cluster, worker: Worker, env: dict[str, str]) -> Document:
+    worker_options = ["--gpus=all"] if worker.gpus else []
+    if worker.efa_devices:
         worker_options += ["--device=/dev/infiniband", "--ulimit=memlock=-1:-1"]
     return {
         "image": cluster.image,
@@ -142,7 +145,8 @@ def _docker(cluster: Cluster) -> Document:
         "disable_automatic_runtime_detection": True,
         "run_options": [
             "--ulimit=nofile=65536:65536",
-            *(f"--env={key}={value}" for key, value in cluster.environment.items()),
+            # Ray joins these into a shell command.
+            *(shlex.quote(f"--env={key}={value}") for key, value in (cluster.environment | env).items()),
         ],
         "worker_run_options": worker_options,
     }

@@ -12,7 +12,13 @@ from rayflake.users import FORMS, User, parse_user
 # KubeRay appends to a name to make those of its Services. This is its limit for a RayJob, the strictest.
 LONGEST_NAME = 47
 
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
+
 _DNS_LABEL = r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?"
+_LABEL_VALUE = r"(?:[A-Za-z0-9](?:[A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)"
+_LABEL_KEY = rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_LABEL_VALUE}"
+_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 # EC2 marks Graviton with a g after the generation, and NVIDIA's Grace with -gb.
 _EC2_ARM_TYPE = re.compile(
     r"(?:a1|[a-z]+[0-9]+g[a-z]*|p[0-9]+e-gb[0-9]+)\.(?:nano|micro|small|medium|large|[0-9]*xlarge|metal.*)"
@@ -24,6 +30,22 @@ _MEMORY = re.compile(r"([1-9][0-9]{0,8})(Mi|Gi|Ti)")
 class Volume:
     claim: str
     path: str
+    read_only: bool = False
+
+
+@dataclass(frozen=True)
+class Scratch:
+    size: str
+    # None is the node's own disk.
+    storage_class: str | None
+
+
+@dataclass(frozen=True)
+class Toleration:
+    key: str
+    # None takes any value, or any effect.
+    value: str | None
+    effect: str | None
 
 
 @dataclass(frozen=True)
@@ -38,6 +60,11 @@ def matching(flag: str, text: str, pattern: str, allowed: str) -> str:
     if not re.fullmatch(pattern, text):
         raise _refusal(flag, text, allowed)
     return text
+
+
+def is_text(text: str) -> bool:
+    """Python stands a surrogate in for each byte of an argument that is not UTF-8."""
+    return not re.search(r"[\0\ud800-\udfff]", text)
 
 
 def image(text: str) -> str:
@@ -79,6 +106,63 @@ def object_name(flag: str, text: str) -> str:
     )
 
 
+def dns_label(flag: str, text: str) -> str:
+    allowed = "at most 63 lower-case letters, digits and hyphens, with a letter or digit at each end"
+    return matching(flag, text, rf"(?=.{{1,63}}\Z){_DNS_LABEL}", allowed)
+
+
+def name_in_label(flag: str, text: str) -> str:
+    """The name of an object that a label refers to."""
+    return matching(flag, object_name(flag, text), ".{1,63}", "a name of at most 63 characters")
+
+
+def selector(flag: str, text: str) -> tuple[str, str]:
+    allowed = (
+        "KEY=VALUE, such as team=vision or example.com/pool=a100. Each is at most 63 letters, digits, dots, hyphens "
+        "and underscores, with a letter or digit at each end"
+    )
+    key, _, value = matching(flag, text, rf"{_LABEL_KEY}={_LABEL_VALUE}?", allowed).partition("=")
+    return key, value
+
+
+def label(text: str) -> tuple[str, str]:
+    key, value = selector("--labels", text)
+    owner = {"app.kubernetes.io/instance": "--name", QUEUE_LABEL: "--queue", PRIORITY_LABEL: "--priority-class"}
+    if key in owner:
+        raise _refusal("--labels", text, f"{owner[key]} to set that label")
+    if key.startswith("ray.io/"):
+        raise _refusal("--labels", text, "another key: KubeRay finds its pods by those of ray.io")
+    return key, value
+
+
+def variable(text: str) -> tuple[str, str]:
+    # The text is left out of these messages, because it may hold a secret.
+    name, has_value, value = text.partition("=")
+    if not (has_value and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)):
+        raise UserError(
+            "--env is not valid. Use NAME=VALUE, with letters, digits and underscores in the name, "
+            "or --env-from-secret for a Secret."
+        )
+    if not is_text(value):
+        raise UserError(f"--env {name} has a value that is not text. Use UTF-8, with no NUL character.")
+    return name, value
+
+
+def toleration(text: str) -> Toleration:
+    """Written as `kubectl taint` writes the taint."""
+    found = re.fullmatch(rf"({_LABEL_KEY})(?:=({_LABEL_VALUE}?))?(?::({'|'.join(_EFFECTS)}))?", text)
+    if not found:
+        allowed = f"KEY[=VALUE][:EFFECT], such as team=vision:NoSchedule. The effects are {', '.join(_EFFECTS)}"
+        raise _refusal("--toleration", text, allowed)
+    return Toleration(*found.groups())
+
+
+def entrypoint(text: str) -> str:
+    if not text.strip():
+        raise UserError("--entrypoint is empty. Use a shell command, such as 'python /workspace/train.py'.")
+    return text.strip()
+
+
 def instance_type(text: str) -> str:
     """A machine type of any cloud. All of them are in lower case, though documents often capitalise them."""
     machine = matching(
@@ -99,17 +183,25 @@ def at_least(flag: str, number: int, least: int) -> int:
     return number
 
 
-def mebibytes(text: str) -> int:
+def mebibytes(text: str, flag: str = "--memory") -> int:
     match = _MEMORY.fullmatch(text)
     if not match:
-        raise _refusal("--memory", text, "a whole number followed by Mi, Gi or Ti, such as 64Gi")
+        raise _refusal(flag, text, "a whole number followed by Mi, Gi or Ti, such as 64Gi")
     return int(match[1]) << 10 * ("Mi", "Gi", "Ti").index(match[2])
 
 
-def memory(text: str) -> str:
-    if mebibytes(text) < 1024:
-        raise _refusal("--memory", text, "1Gi or more, which Ray's own processes need")
+def memory(text: str, flag: str = "--memory") -> str:
+    """Or the size of a disk."""
+    if mebibytes(text, flag) < 1024:
+        raise _refusal(flag, text, "1Gi or more, which Ray's own processes need")
     return text
+
+
+def scratch(text: str) -> Scratch:
+    storage_class, has_class, size = text.rpartition(":")
+    if not _MEMORY.fullmatch(size):
+        raise _refusal("--scratch", text, "SIZE or STORAGE_CLASS:SIZE, such as 500Gi or local-nvme:2Ti")
+    return Scratch(memory(size, "--scratch"), object_name("--scratch", storage_class) if has_class else None)
 
 
 def deadline_seconds(text: str) -> int:
@@ -121,11 +213,14 @@ def deadline_seconds(text: str) -> int:
 
 
 def volume(text: str) -> Volume:
-    claim, _, path = text.partition(":")
+    claim, _, place = text.partition(":")
+    path = place.removesuffix(":ro")
     parts = PurePosixPath(path).parts
     if not path.startswith("/") or len(parts) < 2 or ".." in parts or ":" in path or not path.isprintable():
-        raise _refusal("--volume", text, "CLAIM:/PATH, a PersistentVolumeClaim and a folder, such as datasets:/data")
-    return Volume(object_name("--volume", claim), "/" + "/".join(parts[1:]))
+        raise _refusal(
+            "--volume", text, "CLAIM:/PATH[:ro], a PersistentVolumeClaim and a folder, such as datasets:/data"
+        )
+    return Volume(object_name("--volume", claim), "/" + "/".join(parts[1:]), read_only=path != place)
 
 
 def loki_url(text: str) -> Endpoint:

@@ -42,6 +42,8 @@ class Project:
     @cached_property
     def settings(self) -> Table:
         settings: Table = _defaults(SCHEMA) | {"user": DEFAULT_USER} | self.tool("rayflake")
+        # How an image is deployed is no part of it.
+        del settings["manifest"]
         for key in ("source", "leave-out", "patches"):
             settings[key] = {normalize_name(name): value for name, value in settings[key].items()}
         return settings | ({"compression": "gzip"} if settings["lazy"] else {})

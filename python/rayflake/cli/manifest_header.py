@@ -1,0 +1,39 @@
+"""The comment that starts a manifest: the command that wrote it, on one line that can be pasted into bash or zsh."""
+
+import argparse
+import os
+import shlex
+
+from rayflake.cli.manifest_choices import TABLE, Choices
+from rayflake.cli.manifest_options import OPTIONS, Form, Option
+from rayflake.deploy.secret_values import looks_secret
+
+
+def header(args: argparse.Namespace, choices: Choices) -> str:
+    """It names the image even where the user didn't, so that it writes the same file after the next push."""
+    words = ["rayflake", "manifest", args.kind]
+    for option in OPTIONS.values():
+        typed = choices.get("image") if option.key == "image" else option.typed(args)
+        for value in typed if isinstance(typed, list) else [] if typed is None else [typed]:
+            words.append(_spelt(option, value))
+    with_table = f", with the project's [{TABLE}]" if choices.from_table or choices.groups else ""
+    return f"# Written by this command{with_table}:\n#   {' '.join(words)}\n"
+
+
+def _spelt(option: Option, value: str | int) -> str:
+    if option.form is Form.SWITCH:
+        return option.flag if value else f"--no-{option.key}"
+    text = str(value)
+    name, _, setting = text.partition("=")
+    if option.key == "env" and looks_secret(name, setting):
+        # A header gets pasted into chats and histories. This takes the value from the shell, or stops.
+        return f'{option.flag} {name}="${{{name}:?}}"'
+    return option.flag + ("=" if text.startswith("-") else " ") + _quoted(text)
+
+
+def _quoted(text: str) -> str:
+    """In printable ASCII: YAML ends a comment at five kinds of line break, and refuses a control character."""
+    if text.isascii() and text.isprintable():
+        return shlex.quote(text)
+    plain = set(range(32, 127)) - set(b"\\'!")
+    return "$'" + "".join(chr(byte) if byte in plain else f"\\x{byte:02x}" for byte in os.fsencode(text)) + "'"

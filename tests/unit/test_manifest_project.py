@@ -1,0 +1,229 @@
+"""What a manifest takes from the project: [tool.rayflake.manifest], and the last push."""
+
+import json
+import sys
+
+import pytest
+import yaml
+
+from rayflake.cli.manifest_options import GROUP_KEYS, KINDS, OPTIONS
+from rayflake.deploy import project as project_module
+from rayflake.deploy.last_push import record_push
+from rayflake.errors import UserError
+from rayflake.project.plan import make_plan
+from rayflake.project.settings import SCHEMA, load_project
+from support.documented import ROOT, SHARED_CLUSTER_PAGE, blocks, manifest_arguments, shared_cluster_project
+from support.manifests import job_pods, manifest_object, manifest_text, refusal
+from support.projects import small_project, write_files
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The command runs in a subfolder that has a requirements file of its own."""
+    write_files(tmp_path, {"jobs/a/requirements.txt": "", ".rayflake/.gitignore": "*"})
+    monkeypatch.chdir(tmp_path / "jobs/a")
+    return tmp_path
+
+
+@pytest.fixture
+def table(project):
+    return lambda text: (project / "pyproject.toml").write_text(f"[tool.rayflake.manifest]\n{text}\n")
+
+
+def test_a_key_means_what_its_flag_does(table):
+    flags = (
+        "--namespace=a",
+        "--workers=3",
+        "--spot",
+        "--env=A=b,c=d",
+        "--labels=a.b/c=d",
+        "--volume=a:/a:ro",
+        "--user=7",
+    )
+    wanted = manifest_object("rayjob", *flags)
+    table('namespace="a"\nworkers=3\nspot=true\nenv.A="b,c=d"\nlabels."a.b/c"="d"\nvolume=["a:/a:ro"]\nuser="7"')
+    assert manifest_object("rayjob") == wanted
+
+
+def test_flags_win(table):
+    flags = "--workers=1", "--env=B=flag", "--volume=c:/b", "--pull-secret=b"
+    wanted = manifest_object("rayjob", "--env=A=1", "--volume=a:/a", "--pull-secret=a", *flags)
+    table(
+        'workers=3\nspot=true\nqueue="a"\npriority-class="a"\nimage="other"\nenv={A="1", B="table"}\n'
+        'volume=["a:/a", "b:/b"]\npull-secret=["a"]'
+    )
+    assert manifest_object("rayjob", *flags, "--no-spot", "--queue=") == wanted
+
+
+@pytest.mark.parametrize("kind", ["raycluster", "prepull", "ray-up"])
+def test_keys_for_other_kinds_are_ignored(project, table, kind):
+    wanted = manifest_object(kind)
+    (project / "job.yaml").write_text("kind: RayJob\nspec: {backoffLimit: 1}")
+    table('deadline="1h"\nruntime-env="gone.yaml"\npatch=["job.yaml"]' + ('\nregion="us-east-1"' * (kind != "ray-up")))
+    assert manifest_object(kind) == wanted
+
+
+def test_the_tables_paths_start_at_the_project_and_its_patches_name_their_kind(project, table):
+    write_files(project, {"job.yaml": "kind: RayJob\nspec: {backoffLimit: 1}", "env.yaml": "pip: [six]"})
+    table('runtime-env="env.yaml"\npatch=["job.yaml"]')
+    spec = manifest_object("rayjob")["spec"]
+    assert (spec["backoffLimit"], yaml.safe_load(spec["runtimeEnvYAML"])) == (1, {"pip": ["six"]})
+    table('patch=["env.yaml"]')
+    assert "`kind: RayJob`" in refusal("prepull", "--image=a")
+
+
+def test_a_further_group_inherits_only_the_tolerations(table):
+    table(
+        'instance-type="p5.48xlarge"\nscratch="1Ti"\nnode-selectors.a="b"\ntoleration=["all"]\n'
+        'worker-groups.loaders={instance-type="m7i.8xlarge", workers=0, max-workers=9, toleration=["own"]}'
+    )
+    spec = manifest_object("raycluster")["spec"]
+    gpus, loaders = spec["workerGroupSpecs"]
+    assert (loaders["minReplicas"], loaders["maxReplicas"], spec["enableInTreeAutoscaling"]) == (0, 9, True)
+    assert (loaders["labels"], loaders["rayStartParams"]["num-gpus"]) == ({"ray.io/node-group": "loaders"}, "0")
+    pod = loaders["template"]["spec"]
+    assert pod["containers"][0]["resources"]["requests"] == {"cpu": 31, "memory": "106Gi"}
+    assert [each["key"] for each in pod["tolerations"]] == ["all", "own"]
+    assert not {"a", "affinity", "initContainers"} & {*pod, *pod["nodeSelector"]}
+
+    [zone] = gpus["template"]["spec"]["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+    assert zone["labelSelector"]["matchExpressions"] == [
+        {"key": "ray.io/group", "operator": "In", "values": ["workers"]}
+    ]
+    assert list(manifest_object("ray-up")["available_node_types"]) == ["head", "workers"]
+
+
+def test_the_default_job_and_the_warnings_know_every_group(table, capsys):
+    table('worker-groups.gpus={instance-type="g5.12xlarge"}')
+    assert "--require gpu" not in manifest_object("rayjob", "--workers=1")["spec"]["entrypoint"]
+    said = capsys.readouterr().err
+    assert "has no deadline" in said and "In worker-groups.gpus: A g5.12xlarge has EFA" in said
+
+
+@pytest.mark.parametrize(("kind", "most"), [("rayjob", 6), ("raycluster", 7)])
+def test_kueue_limits_the_groups(table, kind, most):
+    table("\n".join(f"worker-groups.g{number}={{}}" for number in range(1, most)))
+    assert manifest_text(kind, "--image=a", "--queue=a").count("groupName") == most
+    table("\n".join(f"worker-groups.g{number}={{}}" for number in range(most)))
+    assert f"at most {most} groups" in refusal(kind, "--image=a", "--queue=a")
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ('namspace="a"', "Did you mean `namespace`?"),
+        ("max_workers=3", "Did you mean `max-workers`?"),
+        ('tolerations=["a"]', "Did you mean `toleration`?"),
+        (
+            "worker-groups.a.cpu=1",
+            "[tool.rayflake.manifest.worker-groups.a] has no setting `cpu`. Did you mean `cpus`?",
+        ),
+        ("[tool.rayflake.manifests]", "Did you mean `manifest`?"),
+        ('workers="2"', "a whole number"),
+        ("workers=true", "a whole number"),
+        ('volume="a:/a"', "a list"),
+        ("env.A=1", "every value in quotes"),
+        ('labels.a.b="c"', "every key that has a dot"),
+        ('memory="8G"', "memory '8G' is not valid"),
+        ('patch=["\\u0000"]', "NUL"),
+        ('instance-type="g5.xlarge"\ngpus=2', "sets `gpus`"),
+        ('worker-groups.a={instance-type="g5.xlarge", gpus=2}', "worker-groups.a]: gpus 2 is more than"),
+        ("worker-groups.head={}", "`head` is taken"),
+        ("worker-groups.CPU_pool={}", "lower-case letters"),
+        ("[[tool.rayflake.manifest.worker-groups]]", "worker-groups.NAME]"),
+        ("worker-groups.cpus=1", "must be a table"),
+        ("workers=", "Mend the file"),
+    ],
+)
+def test_a_bad_table_is_named_with_its_fix(project, table, text, advice):
+    table(text)
+    said = refusal("rayjob", "--image=a", "--user=ray")
+    assert str(project / "pyproject.toml") in said and advice in said
+
+
+def test_a_table_is_read_as_windows_saves_it_or_refused(project):
+    text = '\r\n[tool.rayflake.manifest]\r\n\r\nname = "saved"\r\n'
+    (project / "pyproject.toml").write_bytes(text.encode("utf-8-sig"))
+    assert manifest_object("ray-up")["cluster_name"] == "saved"
+    (project / "pyproject.toml").write_bytes(text.encode("utf-16"))
+    assert "Save the file as UTF-8" in refusal("ray-up", "--image=a")
+
+
+def test_without_a_toml_parser_only_a_table_is_missed(project, table, monkeypatch):
+    monkeypatch.setattr(project_module, "sys", type("Python310", (), {"version_info": (3, 10)}))
+    monkeypatch.setitem(sys.modules, "tomli", None)
+    (project / "pyproject.toml").write_text("[tool.rayflake]\n[tool.check-manifest]")
+    assert job_pods("--user=7")["head"]["spec"]["securityContext"]["runAsUser"] == 7
+    table("")
+    assert "install tomli" in refusal("rayjob", "--image=a", "--user=7")
+
+
+def test_the_schema_and_the_docs_have_every_option():
+    def forms(name):
+        rules = SCHEMA["$defs"][name]["properties"]
+        return {key: rule["$ref"].removeprefix("#/$defs/") for key, rule in rules.items() if key != "worker-groups"}
+
+    assert forms("manifest") == {key: option.form.value for key, option in OPTIONS.items()}
+    assert forms("worker-group") == {key: OPTIONS[key].form.value for key in GROUP_KEYS}
+    docs = "".join((ROOT / page).read_text() for page in (SHARED_CLUSTER_PAGE, "docs/kubernetes.md", "docs/ec2.md"))
+    assert [key for key in OPTIONS if f"`{key}`" not in docs and f"--{key}" not in docs] == []
+
+
+def test_a_build_checks_the_keys_and_plans_as_if_there_were_none(tmp_path):
+    plain = make_plan(load_project(small_project(tmp_path / "plain")))
+    assert make_plan(load_project(small_project(tmp_path / "with", *blocks(SHARED_CLUSTER_PAGE, "toml")))) == plain
+    assert "manifest" not in plain["settings"]
+    with pytest.raises(UserError, match="Did you mean `namespace`"):
+        load_project(small_project(tmp_path / "misspelt", 'manifest.namspace = "a"'))
+
+
+@pytest.mark.parametrize(
+    "arguments", [*manifest_arguments([SHARED_CLUSTER_PAGE]), *([kind] for kind in KINDS)], ids=str
+)
+def test_the_docs_project_serves_every_kind(tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(shared_cluster_project(tmp_path))
+    text = manifest_text(*arguments)
+    assert "with the project's [tool.rayflake.manifest]" in text
+    assert ("imagePullPolicy: Always" in text) == (arguments[0] in ("rayjob", "raycluster"))
+    assert "needs the eks-efa image: with any" not in text
+
+
+def pushed(project, kind, digit):
+    reference = f"registry.example.com/trainer@sha256:{digit * 64}"
+    record_push(project, kind, reference)
+    return reference
+
+
+def test_each_platform_takes_its_own_last_push(project, capsys):
+    pushed(project, "eks", "1")
+    pushed(project, "eks-efa", "2")
+    eks, ec2 = pushed(project, "eks", "3"), pushed(project, "ec2", "4")
+    for kind, image, reference in (("rayjob", "eks", eks), ("prepull", "eks", eks), ("ray-up", "ec2", ec2)):
+        text = manifest_text(kind)
+        first = capsys.readouterr().err.splitlines()[0]
+        assert f"the {image} image" in first and first.endswith(reference)
+        assert text == manifest_text(kind, "--image", reference)
+        assert "taking" not in capsys.readouterr().err
+
+
+def test_a_push_of_the_wrong_kind_is_named(project, capsys):
+    reference = pushed(project, "ec2", "1")
+    assert reference in manifest_text("raycluster", "--instance-type=p5.48xlarge")
+    said = capsys.readouterr().err
+    assert "is meant for the eks image" in said and "needs the eks-efa image" in said
+
+
+def test_a_project_does_not_take_the_push_of_one_around_it(project):
+    pushed(project, "eks", "1")
+    (project / "jobs/pyproject.toml").touch()
+    assert f"no image was pushed from {project / 'jobs'}. Pass --image" in refusal("rayjob")
+
+
+@pytest.mark.parametrize(
+    "record",
+    [None, {"version": 2, "pushes": []}, {"version": 1, "pushes": [{"kind": "eks", "reference": "a b", "time": ""}]}],
+)
+def test_a_damaged_record_is_named_and_the_next_push_mends_it(project, record):
+    (project / ".rayflake/pushed.json").write_text(json.dumps(record) if record else "{")
+    assert "pushed.json cannot be read" in refusal("rayjob")
+    assert pushed(project, "eks", "1") in manifest_text("rayjob")
