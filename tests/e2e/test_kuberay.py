@@ -4,26 +4,27 @@ Pods run in a namespace that enforces the restricted Pod Security level. Set RAY
 keep the unpacked image between runs.
 """
 
+import contextlib
 import json
-import os
 import re
+import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 
 import huggingface_hub
 import pytest
 import yaml
 
 from rayflake.deploy.instances import INSTANCE_TYPES
-from support.documented import commands, manifest_arguments
+from support.documented import SHARED_CLUSTER_PAGE, commands, manifest_arguments, shared_cluster_project
 from support.kubernetes import kuberay
-from support.kubernetes.node import CONFIG, NAME, Node
+from support.kubernetes.node import CONFIG, NAME, running_node
 from support.kubernetes.ray_cluster import Deployment
 from support.kubernetes.services import S3, Prometheus
 from support.manifests import manifest_text
 from support.nix import ROOT, nix_build
+from support.projects import write_files
 
 pytestmark = [pytest.mark.stock, pytest.mark.kuberay]
 
@@ -32,6 +33,17 @@ STEPS = 80
 SIZE = ("--workers=2", "--cpus=2", "--memory=4Gi")
 ACCESS = ("--volume=data:/data", "--env-from-secret=s3", "--service-account=trainer")
 EVERY_OPTION = (*ACCESS, "--max-workers=4", "--json-logs", "--pod-monitor", "--loki-url=https://loki.example.com")
+EVERY_OPTION += (
+    *("--namespace=default", "--labels=team=1e3", "--env=A=-1e3", "--pull-secret=registry", "--spot"),
+    *(
+        "--node-selectors=pool=gpu",
+        "--head-node-selectors=pool=cpu",
+        "--toleration=team=y:NoSchedule",
+        "--toleration=a",
+    ),
+    *("--head-cpu=1", "--head-memory=2Gi", "--ephemeral-storage=10Gi", "--scratch=nvme:1Ti", "--volume=models:/m:ro"),
+)
+ODD_TEXT = "$UNSET $(RAY_PORT) $$ `id` \"a\" 'b' \\n é #"
 
 
 def fine_tune(name):
@@ -63,19 +75,10 @@ def outcome(log):
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("node")
-    node = Node(folder, Path(os.environ.get("RAYFLAKE_E2E_IMAGE_STORE", folder / "images")))
-    try:
-        node.start()
-        node.kubectl("label", "namespace", "default", "pod-security.kubernetes.io/enforce=restricted")
+    with running_node(tmp_path_factory.mktemp("node")) as node:
         node.kubectl("create", "serviceaccount", "trainer")
         node.kubectl("create", f"--filename={CONFIG / 'pod-monitor-crd.yaml'}")
         yield node
-    finally:
-        node.stop()
-        # Gigabytes go; the logs stay, for whoever looks into a failure.
-        for path in (folder / "images", folder / "data", folder / "etcd", folder / "minio"):
-            shutil.rmtree(path, ignore_errors=True)
 
 
 @pytest.fixture(scope="module")
@@ -178,8 +181,11 @@ def test_the_crds_accept_every_instance_type(node, image, kind):
     assert "unknown field" in refusal.stderr
 
 
-def test_the_cluster_accepts_every_manifest_of_the_docs(node, image):
+def test_the_cluster_accepts_every_manifest_of_the_docs(node, image, tmp_path):
     texts = [manifest_text(*arguments) for arguments in manifest_arguments() if arguments[0] != "ray-up"]
+    node.add_namespace("vision")
+    with contextlib.chdir(shared_cluster_project(tmp_path)):
+        texts += [manifest_text(*arguments) for arguments in manifest_arguments([SHARED_CLUSTER_PAGE])]
     result = node.apply("---\n".join(texts), "--dry-run=server")
     assert result.stdout.count("(server dry run)") == len(list(yaml.safe_load_all("---\n".join(texts))))
 
@@ -252,6 +258,41 @@ def test_a_worker_without_efa_stops_before_it_joins(node, image):
     assert end["exitCode"] == 1
     assert "efa" in end["message"].lower()
     assert pod["status"]["phase"] == "Pending"
+
+
+def test_a_projects_table_gives_two_groups_that_get_what_it_says(node, image, data, tmp_path):
+    table = """
+        [tool.rayflake.manifest]
+        labels = { team = "vision" }
+        node-selectors = { "kubernetes.io/hostname" = "node" }
+        volume = ["data:/data:ro"]
+        runtime-env = "runtime-env.yaml"
+        patch = ["patch.yaml"]
+        worker-groups.loaders = { workers = 1, cpus = 1, memory = "2Gi", scratch = "1Gi", ephemeral-storage = "1Gi" }
+    """
+    small_store = {"groupName": "loaders", "rayStartParams": {"object-store-memory": "80000000"}}
+    files = {
+        "pyproject.toml": table,
+        "runtime-env.yaml": yaml.safe_dump({"env_vars": {"OF_JOB": ODD_TEXT}}),
+        "patch.yaml": yaml.safe_dump({"kind": "RayCluster", "spec": {"workerGroupSpecs": [small_store]}}),
+    }
+    probe = shlex.join(["python", "-c", (ROOT / "tests/support/kubernetes/probe_groups.py").read_text()])
+    options = "--workers=1", "--cpus=1", "--memory=2Gi", f"--env=OF_POD={ODD_TEXT}", "--entrypoint", probe
+    with contextlib.chdir(write_files(tmp_path, files)):
+        job = Deployment(node, "rayjob", "groups", f"--image={image}", *options)
+    try:
+        log = job.finish()
+        assert job.status()["jobStatus"] == "SUCCEEDED", log
+        pods = {pod["metadata"]["labels"]["ray.io/group"]: pod["metadata"]["name"] for pod in job.pods("worker")}
+        labelled = job.get("pods", "--selector=team=vision")["items"]
+    finally:
+        job.delete()
+    both = {"OF_POD": ODD_TEXT, "OF_JOB": ODD_TEXT, "data is read-only": True}
+    assert outcome(log) == {
+        "workers": {"pod": pods["workers"], **both},
+        "loaders": {"pod": pods["loaders"], **both, "spilled beside scratch": True},
+    }
+    assert len(labelled) == len(["head", "submitter", *pods])
 
 
 def test_a_generated_rayjob_trains_in_two_pods(undisturbed, s3):

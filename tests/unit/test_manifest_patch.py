@@ -95,7 +95,7 @@ def test_text_stays_text_however_the_file_was_saved(patch, encoding):
         (for_workers({"containers": {"name": "a"}}), "containers holds a list"),
         (for_workers({"containers": [{"image": "a"}]}), "has no `name`"),
         (for_workers({"containers": [{"name": "ray_worker"}]}), "Did you mean `ray-worker`?"),
-        (for_workers({}).replace('"workers", "template"', '"worker", "labels"'), "Did you mean `workers`?"),
+        (for_workers({}).replace('"workers"', '"worker"'), "Did you mean `workers`?"),
     ],
     ids=lambda value: str(value)[:30],
 )

@@ -59,7 +59,7 @@ def test_flags_win(table):
 def test_keys_for_other_kinds_are_ignored(project, table, kind):
     wanted = manifest_object(kind)
     (project / "job.yaml").write_text("kind: RayJob\nspec: {backoffLimit: 1}")
-    table('deadline="1h"\nruntime-env="gone.yaml"\npatch=["job.yaml"]' + ('\nregion="us-east-1"' * (kind != "ray-up")))
+    table('deadline="soon"\nruntime-env="gone.yaml"\npatch=["job.yaml"]' + ('\nregion="us-east-1"' * (kind != "ray-up")))
     assert manifest_object(kind) == wanted
 
 

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rayflake.deploy import values
@@ -65,6 +65,7 @@ def test_the_head_has_its_own_size_and_nodes():
 
 @quick
 @given(texts)
+@example("$(HOME) $$ $$(A) $")
 def test_a_variable_reaches_pods_and_machines_as_typed(text):
     pods = job_pods(f"--env=A={text}")
     assert variables(pods["head"])["A"] == variables(pods["workers"])["A"] == text

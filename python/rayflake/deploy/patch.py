@@ -18,8 +18,8 @@ _KEY_OF_LIST = {
     "volumeMounts": "mountPath",
     "ports": "containerPort",
 }
-# An item that lacks this is no new one: its name is misspelt.
-_NEEDED_IN_NEW = {"containers": "image", "initContainers": "image", "workerGroupSpecs": "template"}
+# A new item in these has an image. One that has none is an old one with its name misspelt.
+_OF_IMAGES = ("containers", "initContainers", "workerGroupSpecs")
 # A variable has one source, and so has a volume. Merged, they would have two.
 _REPLACED_WHOLE = ("env", "volumes")
 _DIRECTIVE = "$patch"
@@ -92,15 +92,18 @@ def _merge_items(old: list[Any], new: list[Any], where: str, name: str) -> list[
     items = {item[key]: item for item in old}
     for item in new:
         identity, deletes = item[key], item.get(_DIRECTIVE) == "delete"
-        if identity not in items and (deletes or _NEEDED_IN_NEW.get(name, key) not in item):
-            if deletes and name not in _NEEDED_IN_NEW:
-                continue
+        if name in _OF_IMAGES and identity not in items and (deletes or not _names_an_image(item)):
             advice = suggestion(str(identity), map(str, items)) if items else "It has no items."
-            whole = "" if deletes else f" A new one needs `{_NEEDED_IN_NEW[name]}`."
-            raise _Misfit(f"{where[1:]} has no `{identity}`. {advice}{whole}")
+            raise _Misfit(f"{where[1:]} has no `{identity}`. {advice} To add one, write it whole, with its image.")
         if deletes:
-            del items[identity]
+            items.pop(identity, None)
         else:
             earlier = None if name in _REPLACED_WHOLE else items.get(identity)
             items[identity] = _merge(earlier, item, f"{where}[{identity}]")
     return list(items.values())
+
+
+def _names_an_image(value: Any) -> bool:
+    if isinstance(value, dict):
+        return "image" in value or any(map(_names_an_image, value.values()))
+    return isinstance(value, list) and any(map(_names_an_image, value))

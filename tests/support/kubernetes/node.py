@@ -3,9 +3,11 @@
 import hashlib
 import io
 import json
+import os
 import shutil
 import string
 import tarfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -41,6 +43,17 @@ class Node(Isolation):
         self.wait_for_success("kubectl", "wait", "--for=condition=Ready", f"node/{NAME}")
         self.wait_for_success("kubectl", "get", "serviceaccount", "default", "--namespace=kube-system")
         self.apply((CONFIG / "overcommit.yaml").read_text())
+
+    @property
+    def network(self):
+        """Put before a command, this runs it as the host's user in the node's network, where the registry is."""
+        return "nsenter", "--net", f"--target={self._init}"
+
+    def add_namespace(self, name):
+        """One that enforces the restricted Pod Security level."""
+        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+        self.apply_objects({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
+        self.wait_for_success("kubectl", "get", "serviceaccount", "default", f"--namespace={name}")
 
     def kubectl(self, *arguments, **options):
         return self.run("kubectl", *arguments, **options)
@@ -175,6 +188,20 @@ class Node(Isolation):
         archive = self.folder / "pause.tar"
         archive.write_bytes(_tar(files))
         self.push(f"docker-archive:{archive}", "pause")
+
+
+@contextmanager
+def running_node(folder):
+    node = Node(folder, Path(os.environ.get("RAYFLAKE_E2E_IMAGE_STORE", folder / "images")))
+    try:
+        node.start()
+        node.add_namespace("default")
+        yield node
+    finally:
+        node.stop()
+        # Gigabytes go; the logs stay, for whoever looks into a failure.
+        for name in ("images", "data", "etcd", "minio"):
+            shutil.rmtree(folder / name, ignore_errors=True)
 
 
 def _tar(files):

@@ -13,22 +13,36 @@ class Deployment:
         """Apply what `rayflake manifest` prints, unedited."""
         self.node, self.kind, self.name = node, kind, name
         self.text = manifest_text(kind, "--name", name, *options)
+        self.namespace = next(yaml.safe_load_all(self.text))["metadata"].get("namespace", "default")
         node.apply(self.text)
 
+    def kubectl(self, *arguments, **options):
+        return self.node.kubectl(f"--namespace={self.namespace}", *arguments, **options)
+
+    def get(self, *arguments):
+        return self.node.get(f"--namespace={self.namespace}", *arguments)
+
+    def finish(self):
+        """Wait until the RayJob has ended, and return its log."""
+        ends = ("Complete", "Failed")
+        self.node.wait_for("the RayJob's end", lambda: self.status().get("jobDeploymentStatus") in ends, timeout=900)
+        logs = self.kubectl("logs", f"job/{self.name}", check=False)
+        return logs.stdout + logs.stderr
+
     def delete(self):
-        self.node.kubectl("delete", "--ignore-not-found", self.kind, self.name)
-        self.node.kubectl("delete", "pods", "--now", f"--selector=app.kubernetes.io/instance={self.name}")
+        self.kubectl("delete", "--ignore-not-found", self.kind, self.name)
+        self.kubectl("delete", "pods", "--now", f"--selector=app.kubernetes.io/instance={self.name}")
 
     def document(self, kind):
         [document] = (each for each in yaml.safe_load_all(self.text) if each["kind"] == kind)
         return document
 
     def status(self):
-        return self.node.get(self.kind, self.name).get("status", {})
+        return self.get(self.kind, self.name).get("status", {})
 
     def pods(self, role):
         selector = f"--selector=app.kubernetes.io/instance={self.name},ray.io/node-type={role}"
-        return [pod for pod in self.node.get("pods", selector)["items"] if "deletionTimestamp" not in pod["metadata"]]
+        return [pod for pod in self.get("pods", selector)["items"] if "deletionTimestamp" not in pod["metadata"]]
 
     def ready_pods(self, role):
         """The address of each, by name."""
@@ -46,11 +60,11 @@ class Deployment:
         )
         [head] = self.pods("head")
         self.head, self._address = head["metadata"]["name"], head["status"]["podIP"]
-        secret = self.node.get("secret", head["metadata"]["labels"]["ray.io/cluster"])
+        secret = self.get("secret", head["metadata"]["labels"]["ray.io/cluster"])
         self.token = base64.b64decode(secret["data"]["auth_token"]).decode()
 
     def on_head(self, *command, **options):
-        return self.node.kubectl("exec", self.head, "--container=ray-head", "--", *command, **options)
+        return self.kubectl("exec", self.head, "--container=ray-head", "--", *command, **options)
 
     def request(self, path, token, body=None, port=8265):
         """The status and the text of the head's answer."""
