@@ -18,7 +18,7 @@ let
 in
 {
   lint = check "lint" wholeCheckout { path = [ shells.tools.env tools.linters tools.go ]; };
-  types = check "types" [ "python" "nix/checks/*.py" "pyproject.toml" ] { };
+  types = check "types" [ "python" "nix/checks/*.py" "nix/image/*.py" "pyproject.toml" ] { };
   unit = check "unit" wholeCheckout { };
   nix = check "nix" [ "tests/nix" "tests/fixtures" "python" "nix" "template" "examples" "pyproject.toml" "*.lock" ] { answers = toJSON nixTests; passAsFile = [ "answers" ]; };
 

@@ -17,6 +17,10 @@ class User:
     # None leaves it to the container runtime, which takes the group from /etc/passwd, or else 0.
     gid: int | None
 
+    @property
+    def home(self) -> str:
+        return str(_USERS["named"]["root" if self.uid == 0 else DEFAULT_USER]["home"])
+
 
 def parse_user(text: str) -> User | None:
     """Takes what the `user` setting takes. None for anything else."""

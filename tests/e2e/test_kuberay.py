@@ -17,7 +17,7 @@ import pytest
 import yaml
 
 from rayflake.deploy.instances import INSTANCE_TYPES
-from support.documented import SHARED_CLUSTER_PAGE, commands, manifest_arguments, shared_cluster_project
+from support.documented import PROJECT_PAGES, SHARED_CLUSTER_PAGE, commands, manifest_arguments, shared_cluster_project
 from support.kubernetes import kuberay
 from support.kubernetes.node import CONFIG, NAME, running_node
 from support.kubernetes.ray_cluster import Deployment
@@ -185,7 +185,7 @@ def test_the_cluster_accepts_every_manifest_of_the_docs(node, image, tmp_path):
     texts = [manifest_text(*arguments) for arguments in manifest_arguments() if arguments[0] != "ray-up"]
     node.add_namespace("vision")
     with contextlib.chdir(shared_cluster_project(tmp_path)):
-        texts += [manifest_text(*arguments) for arguments in manifest_arguments([SHARED_CLUSTER_PAGE])]
+        texts += [manifest_text(*arguments) for arguments in manifest_arguments(PROJECT_PAGES)]
     result = node.apply("---\n".join(texts), "--dry-run=server")
     assert result.stdout.count("(server dry run)") == len(list(yaml.safe_load_all("---\n".join(texts))))
 

@@ -9,6 +9,8 @@ from rayflake.deploy.last_push import record_push
 ROOT = Path(__file__).parents[2]
 DEPLOYMENT_PAGES = ("docs/kubernetes.md", "docs/ec2.md", "docs/monitoring.md")
 SHARED_CLUSTER_PAGE = "docs/shared-cluster.md"
+# Their commands take the image from the project's last push.
+PROJECT_PAGES = ("README.md", SHARED_CLUSTER_PAGE, "docs/workbench.md")
 _PLACEHOLDERS = {
     "REF": "registry.example.com/trainer:1",
     "EFA_REF": "registry.example.com/trainer:1-efa",
@@ -27,7 +29,7 @@ def commands(page, start):
     return [line for line in lines if line.startswith(start)]
 
 
-def manifest_arguments(pages=("README.md", *DEPLOYMENT_PAGES)):
+def manifest_arguments(pages=DEPLOYMENT_PAGES):
     """Those of each `rayflake manifest`, with values for the placeholders."""
     found = []
     for page in pages:
@@ -40,7 +42,7 @@ def manifest_arguments(pages=("README.md", *DEPLOYMENT_PAGES)):
 
 def shared_cluster_project(folder):
     """The project of that page, after a push: its tables, and each YAML file, which its first line names."""
-    (folder / "pyproject.toml").write_text("".join(blocks(SHARED_CLUSTER_PAGE, "toml")))
+    (folder / "pyproject.toml").write_text("".join(text for page in PROJECT_PAGES[::-1] for text in blocks(page, "toml")))
     for text in blocks(SHARED_CLUSTER_PAGE, "yaml"):
         file = folder / text.split()[1]
         file.parent.mkdir(exist_ok=True)

@@ -12,7 +12,7 @@ from rayflake.deploy.last_push import record_push
 from rayflake.errors import UserError
 from rayflake.project.plan import make_plan
 from rayflake.project.settings import SCHEMA, load_project
-from support.documented import ROOT, SHARED_CLUSTER_PAGE, blocks, manifest_arguments, shared_cluster_project
+from support.documented import PROJECT_PAGES, ROOT, SHARED_CLUSTER_PAGE, blocks, manifest_arguments, shared_cluster_project
 from support.manifests import job_pods, manifest_object, manifest_text, refusal
 from support.projects import small_project, write_files
 
@@ -59,7 +59,9 @@ def test_flags_win(table):
 def test_keys_for_other_kinds_are_ignored(project, table, kind):
     wanted = manifest_object(kind)
     (project / "job.yaml").write_text("kind: RayJob\nspec: {backoffLimit: 1}")
-    table('deadline="soon"\nruntime-env="gone.yaml"\npatch=["job.yaml"]' + ('\nregion="us-east-1"' * (kind != "ray-up")))
+    table(
+        'deadline="soon"\nruntime-env="gone.yaml"\npatch=["job.yaml"]' + ('\nregion="us-east-1"' * (kind != "ray-up"))
+    )
     assert manifest_object(kind) == wanted
 
 
@@ -178,7 +180,7 @@ def test_a_build_checks_the_keys_and_plans_as_if_there_were_none(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "arguments", [*manifest_arguments([SHARED_CLUSTER_PAGE]), *([kind] for kind in KINDS)], ids=str
+    "arguments", [*manifest_arguments(PROJECT_PAGES), *([kind] for kind in KINDS)], ids=str
 )
 def test_the_docs_project_serves_every_kind(tmp_path, monkeypatch, arguments):
     monkeypatch.chdir(shared_cluster_project(tmp_path))

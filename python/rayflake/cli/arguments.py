@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rayflake.oci.reference import Reference, parse_reference
-from rayflake.project.settings import find_project_folder
+from rayflake.project_folder import find_project_folder
 
 
 def current_project() -> Path:

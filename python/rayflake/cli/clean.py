@@ -6,7 +6,8 @@ from rayflake.build.clean import free, links_of, share_of
 from rayflake.build.state import STATE_FOLDER
 from rayflake.cli.arguments import add_folder
 from rayflake.errors import UserError
-from rayflake.project.settings import is_project
+from rayflake.local.loaded_images import remove_loaded_images
+from rayflake.project_folder import is_project
 from rayflake.supply_chain.diff.text import size_in_words
 
 
@@ -17,6 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     folder = args.folder.resolve()
+    for image in [] if args.dry_run or not (folder / STATE_FOLDER / "run").exists() else remove_loaded_images(folder):
+        print(f"Removed {image}, which `rayflake run` had loaded.")
     if not (links := links_of(folder)):
         if not is_project(folder):
             raise UserError(f"{folder} is no project, and has no builds in {STATE_FOLDER}. Name the project's folder.")

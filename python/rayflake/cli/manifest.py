@@ -1,4 +1,4 @@
-"""`rayflake manifest`: print a deployment for KubeRay or `ray up`, or a DaemonSet that pulls the image."""
+"""`rayflake manifest`: print a deployment for KubeRay or `ray up`, a DaemonSet that pulls the image, or JupyterLab."""
 
 import argparse
 import sys
@@ -8,26 +8,37 @@ from pathlib import Path
 from rayflake.cli.manifest_choices import TABLE, Choices, choose
 from rayflake.cli.manifest_header import header
 from rayflake.cli.manifest_options import DEFAULT_NAME, KINDS, KUBERAY, add_options
-from rayflake.cli.manifest_parts import account_of, cluster_of, job_of, placement_of, pod_options_of, queue_of
+from rayflake.cli.manifest_parts import (
+    account_of,
+    cluster_of,
+    job_of,
+    placement_of,
+    pod_options_of,
+    queue_of,
+    workbench_of,
+)
 from rayflake.deploy.cluster import Manifest
 from rayflake.deploy.guesses import guess_warnings, is_named_efa
 from rayflake.deploy.kuberay import raycluster, rayjob
 from rayflake.deploy.last_push import Push, last_push
 from rayflake.deploy.patch import patched
 from rayflake.deploy.prepull import prepull
-from rayflake.deploy.project import Project, find_project
+from rayflake.deploy.project import Project
 from rayflake.deploy.ray_up import ray_up
 from rayflake.deploy.secret_values import secret_warnings
+from rayflake.deploy.workbench import workbench
+from rayflake.errors import UserError
+from rayflake.project_folder import find_project_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", choices=KINDS, help="prepull is a DaemonSet that pulls the image ahead of a job")
+    parser.add_argument("kind", choices=KINDS, help="prepull pulls the image ahead of a job; workbench is JupyterLab")
     add_options(parser)
     parser.epilog = f"Each flag is also a key of [{TABLE}] in the project's pyproject.toml. The flag wins."
 
 
 def run(args: argparse.Namespace) -> int:
-    project = find_project(Path())
+    project = Project(find_project_folder(Path()))
     choices = choose(args, project)
     push = None if choices.get("image") else _take_last_push(args.kind, choices, project)
     with choices.naming_the_table():
@@ -59,6 +70,13 @@ def _write(kind: str, choices: Choices, project: Project, push: Push | None) -> 
     if kind == "prepull":
         what = choices.get("name", DEFAULT_NAME), choices.get("image"), choices.get("instance-type")
         return prepull(*what, placement_of(choices), pod_options_of(choices, project))
+    if kind == "workbench":
+        if push and project.lacks_workbench():
+            raise UserError(
+                f"the image has no workbench. Set `workbench = true` under [tool.rayflake] in {project.file}, "
+                "run `rayflake lock`, and push it again."
+            )
+        return workbench(workbench_of(choices), pod_options_of(choices, project))
     in_pods = kind in KUBERAY
     cluster = cluster_of(choices, in_pods=in_pods)
     if kind == "ray-up":

@@ -32,12 +32,15 @@ from rayflake.deploy.values import (
     variable,
     volume,
 )
+from rayflake.deploy.workbench import DEFAULT_HOME
 from rayflake.users import DEFAULT_USER
 
 KUBERAY = ("raycluster", "rayjob")
 CLUSTERS = (*KUBERAY, "ray-up")
-KUBERNETES = (*KUBERAY, "prepull")
-KINDS = (*CLUSTERS, "prepull")
+KUBERNETES = (*KUBERAY, "prepull", "workbench")
+KINDS = (*CLUSTERS, "prepull", "workbench")
+_ON_WORKERS_MACHINES = (*CLUSTERS, "prepull")
+_RAY_PODS = (*KUBERAY, "workbench")
 DEFAULT_NAME = "rayflake"
 DEFAULT_WORKERS = 2
 
@@ -106,9 +109,10 @@ def _queue(text: str) -> str:
 # fmt: off
 _ALL = (
     _text("image", KINDS, "REF", image, "the image, as the machines pull it (default: the project's last push)"),
-    _text("name", KINDS, "NAME", name, f"the name of the cluster, job or DaemonSet (default: {DEFAULT_NAME})"),
-    _text("instance-type", KINDS, "TYPE", instance_type, "the workers' machine, such as p5.48xlarge (default: no GPU)"),
-    _switch("spot", KINDS, "put the workers on spot capacity"),
+    _text("name", KINDS, "NAME", name, f"the name of the main object (default: {DEFAULT_NAME})"),
+    _text("instance-type", _ON_WORKERS_MACHINES, "TYPE", instance_type,
+          "the workers' machine, such as p5.48xlarge (default: no GPU)"),
+    _switch("spot", _ON_WORKERS_MACHINES, "put the workers on spot capacity"),
     _texts("patch", KINDS, "FILE", lambda text: Patch(Path(text)), "merge this YAML into what is written"),
 
     # How many are too few depends on both.
@@ -116,7 +120,7 @@ _ALL = (
     Option("max-workers", CLUSTERS, Form.COUNT, "N", int, "autoscale between --workers and this"),
     _count("gpus", CLUSTERS, 0, "GPUs of each worker (default: all that the type has)"),
     _count("efa", CLUSTERS, 0, "EFA devices of each worker (default: the type's; none for a lone worker)"),
-    _pairs("env", CLUSTERS, variable, "set a variable on the head and the workers"),
+    _pairs("env", (*CLUSTERS, "workbench"), variable, "set a variable on the head and the workers"),
     _switch("json-logs", CLUSTERS, "have Ray write its logs as JSON"),
 
     _text("namespace", KUBERNETES, "NAME", partial(dns_label, "--namespace"), "where it goes (default: kubectl's)"),
@@ -125,7 +129,8 @@ _ALL = (
     _text("service-account", KUBERNETES, "NAME", partial(object_name, "--service-account"),
           "run the pods as this service account"),
     _texts("pull-secret", KUBERNETES, "NAME", partial(object_name, "--pull-secret"), "pull the image with this Secret"),
-    _pairs("node-selectors", KUBERNETES, partial(selector, "--node-selectors"), "the labels of the workers' nodes"),
+    _pairs("node-selectors", (*KUBERAY, "prepull"), partial(selector, "--node-selectors"),
+           "the labels of the workers' nodes"),
     _texts("toleration", KUBERNETES, "KEY[=VALUE][:EFFECT]", toleration, "let every pod onto nodes with this taint"),
 
     _count("cpus", KUBERAY, 1, "CPUs of each worker (default: most of the type's, or 4)"),
@@ -134,12 +139,13 @@ _ALL = (
           "the node's disk that each worker gets, besides --scratch"),
     _text("scratch", KUBERAY, "[CLASS:]SIZE", scratch,
           "a volume for each worker's /scratch and spilled objects: on the node's disk, or of a StorageClass"),
-    _count("head-cpu", KUBERAY, 1, f"CPUs of the head (default: {Head.cpus})"),
-    _text("head-memory", KUBERAY, "SIZE", partial(memory, flag="--head-memory"),
+    _count("head-cpu", _RAY_PODS, 1, f"CPUs of the head (default: {Head.cpus})"),
+    _text("head-memory", _RAY_PODS, "SIZE", partial(memory, flag="--head-memory"),
           f"memory of the head (default: {Head.memory})"),
-    _pairs("head-node-selectors", KUBERAY, partial(selector, "--head-node-selectors"), "the labels of the head's node"),
-    _texts("volume", KUBERAY, "CLAIM:/PATH[:ro]", volume, "mount a PersistentVolumeClaim"),
-    _texts("env-from-secret", KUBERAY, "NAME", partial(object_name, "--env-from-secret"),
+    _pairs("head-node-selectors", _RAY_PODS, partial(selector, "--head-node-selectors"),
+           "the labels of the head's node"),
+    _texts("volume", _RAY_PODS, "CLAIM:/PATH[:ro]", volume, "mount a PersistentVolumeClaim"),
+    _texts("env-from-secret", _RAY_PODS, "NAME", partial(object_name, "--env-from-secret"),
            "set a Secret's keys as variables"),
     _text("queue", KUBERAY, "NAME", _queue, "wait in this LocalQueue of Kueue's; '' for none"),
     _text("priority-class", KUBERAY, "NAME", partial(name_in_label, "--priority-class"),
@@ -153,6 +159,12 @@ _ALL = (
           "fail the job and free its nodes after this long, such as 90m or 12h"),
     _count("retries", ("rayjob",), 0, "start a failed job again, on a new cluster, this often (default: 0)"),
     _text("runtime-env", ("rayjob",), "FILE", Path, "a YAML file with the job's runtime_env"),
+
+    _text("cluster", ("workbench",), "NAME", partial(object_name, "--cluster"), "the RayCluster that notebooks use"),
+    _text("token-secret", ("workbench",), "NAME", partial(object_name, "--token-secret"),
+          "the Secret whose key `token` opens it (default: NAME-workbench)"),
+    _text("home", ("workbench",), "[CLASS:]SIZE", partial(scratch, flag="--home"),
+          f"the claim for the home folder (default: {DEFAULT_HOME.size}, of the default StorageClass)"),
 
     _aws("region", "REGION", r"[a-z]{2,4}(-[a-z]+)+-[0-9]+", "a region's code, such as us-west-2",
          f"the AWS region (default: that of an ECR image, or {DEFAULT_REGION})"),

@@ -14,6 +14,7 @@ from rayflake.deploy.project import Project
 from rayflake.deploy.ray_up import Account
 from rayflake.deploy.runtime_env import read_runtime_env
 from rayflake.deploy.values import at_least
+from rayflake.deploy.workbench import DEFAULT_HOME, Workbench
 from rayflake.errors import UserError
 
 
@@ -46,15 +47,31 @@ def cluster_of(choices: Choices, *, in_pods: bool) -> Cluster:
         groups.append(replace(group, placement=replace(group.placement, tolerations=tolerations)))
     # Where there are spot nodes, the head must not land on one: the cluster ends with it.
     head_spot = False if any(group.placement.spot for group in groups) else None
-    head_placement = Placement(choices.get("head-node-selectors", {}), for_every_pod, head_spot)
     return Cluster(
         name=choices.get("name", DEFAULT_NAME),
         image=choices.get("image"),
         groups=tuple(groups),
-        head=Head(choices.get("head-cpu", Head.cpus), choices.get("head-memory", Head.memory), head_placement),
+        head=_head(choices, spot=head_spot),
         json_logs=choices.get("json-logs", False),
         pod_monitor=choices.get("pod-monitor", False),
         loki=choices.get("loki-url"),
+    )
+
+
+def _head(choices: Choices, *, spot: bool | None) -> Head:
+    placement = Placement(choices.get("head-node-selectors", {}), choices.get("toleration", ()), spot)
+    return Head(choices.get("head-cpu", Head.cpus), choices.get("head-memory", Head.memory), placement)
+
+
+def workbench_of(choices: Choices) -> Workbench:
+    name = choices.get("name", DEFAULT_NAME)
+    return Workbench(
+        name=name,
+        image=choices.get("image"),
+        size=_head(choices, spot=False),
+        home=choices.get("home", DEFAULT_HOME),
+        token_secret=choices.get("token-secret", f"{name}-workbench"),
+        cluster=choices.get("cluster"),
     )
 
 

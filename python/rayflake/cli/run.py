@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rayflake.build.state import state_folder
-from rayflake.cli.arguments import add_image
+from rayflake.cli.arguments import add_image, current_project
 from rayflake.errors import UserError
 from rayflake.local.additions import parse_port, parse_variable, parse_volume
 from rayflake.local.container import Container
@@ -22,7 +22,7 @@ _SHELL = ["/bin/bash"]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "rayflake run [OPTIONS] [-- COMMAND...]"
-    parser.add_argument("--project", metavar="DIR", type=Path, default=Path(), help="the project (default: .)")
+    parser.add_argument("--project", metavar="DIR", type=Path, help="the project (default: the nearest above)")
     add_image(parser)
     for flags, form, meaning in (
         (("-p", "--publish"), "[[ADDRESS:]HOST_PORT:]PORT", "publish a port, on 127.0.0.1 by default"),
@@ -54,7 +54,7 @@ def container_for(project: Project, args: argparse.Namespace) -> Container:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = load_project(args.project)
+    project = load_project(args.project or current_project())
     container = container_for(project, args)
     engine = choose_engine(args.engine)
     image = local_image(project, args.image, engine)

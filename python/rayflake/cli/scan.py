@@ -8,7 +8,8 @@ from rayflake.build.image import building
 from rayflake.cli.arguments import add_image, current_project
 from rayflake.errors import UserError
 from rayflake.programs import require
-from rayflake.project.settings import is_project, load_project
+from rayflake.project.settings import load_project
+from rayflake.project_folder import is_project
 from rayflake.supply_chain.sbom import SPDX_FILE
 from rayflake.supply_chain.scan.allowlist import FILE_NAME, read_allowlist
 from rayflake.supply_chain.scan.grype import ask_grype

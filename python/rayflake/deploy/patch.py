@@ -10,7 +10,7 @@ from rayflake.deploy.yaml_files import read_mappings
 from rayflake.errors import UserError
 
 # Every kind of object that any manifest holds.
-KINDS = ("RayCluster", "RayJob", "PodMonitor", "DaemonSet")
+KINDS = ("RayCluster", "RayJob", "PodMonitor", "DaemonSet", "StatefulSet")
 # The lists that are merged item by item, and what tells their items apart. Any other list is replaced.
 _KEY_OF_LIST = {
     **dict.fromkeys(("containers", "initContainers", "env", "volumes", "imagePullSecrets"), "name"),

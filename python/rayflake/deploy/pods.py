@@ -12,12 +12,13 @@ from rayflake.deploy.values import Scratch, mebibytes
 # Twice the 30 seconds for which `ray start --block` drains a node after SIGTERM.
 GRACE_PERIOD_S = 60
 
-_SHM: Document = {"name": "shm", "mountPath": "/dev/shm"}
+SHM: Document = {"name": "shm", "mountPath": "/dev/shm"}
 _RAY_TEMP: Document = {"name": "ray-logs", "mountPath": RAY_TEMP_DIR}  # KubeRay's own name for it.
 # Ray spills objects below its own folder, so one volume serves both, and each group of workers may have its own sort.
 _SCRATCH: Document = {"name": _RAY_TEMP["name"], "mountPath": "/scratch", "subPath": "scratch"}
 _METRICS: Document = {"name": "metrics", "containerPort": METRICS_PORT}
 _STAYS = {"karpenter.sh/do-not-disrupt": "true"}
+NEVER_EVICTED = _STAYS | {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
 
 
 def labels(cluster: Cluster) -> dict[str, str]:
@@ -27,7 +28,7 @@ def labels(cluster: Cluster) -> dict[str, str]:
 
 def head(cluster: Cluster, options: PodOptions) -> Document:
     size = cluster.head
-    container = _ray_container("ray-head", cluster, options, _resources(size.cpus, size.memory, {}), None)
+    container = _ray_container("ray-head", cluster, options, resources_of(size.cpus, size.memory, {}), None)
     container["ports"] += [
         {"name": "gcs-server", "containerPort": 6379},
         {"name": "dashboard", "containerPort": 8265},
@@ -35,14 +36,14 @@ def head(cluster: Cluster, options: PodOptions) -> Document:
     ]
     pod = _ray_pod(cluster, options, size.placement.pod_fields(), container, None)
     # The cluster and its jobs end with the head.
-    pod["metadata"]["annotations"] = _STAYS | {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+    pod["metadata"]["annotations"] = NEVER_EVICTED
     return pod
 
 
 def worker(cluster: Cluster, group: Group, options: PodOptions) -> Document:
     size = group.worker
     devices = {name: count for name, count in ((GPU, size.gpus), (EFA, size.efa_devices)) if count}
-    resources = _resources(size.cpus, size.memory, devices)
+    resources = resources_of(size.cpus, size.memory, devices)
     _add_disk(resources, group)
     container = _ray_container("ray-worker", cluster, options, resources, group.scratch)
     machine = known_type(size.instance_type)
@@ -95,9 +96,13 @@ def _efa_peers(cluster: Cluster) -> Document:
     return peers
 
 
-def _resources(cpus: int, memory: str, devices: dict[str, int]) -> Document:
+def resources_of(cpus: int, memory: str, devices: dict[str, int]) -> Document:
     # No CPU limit: throttling one rank stalls all the others.
     return {"requests": {"cpu": cpus, "memory": memory, **devices}, "limits": {"memory": memory, **devices}}
+
+
+def shared_memory(limit: str) -> Document:
+    return {"name": SHM["name"], "emptyDir": {"medium": "Memory", "sizeLimit": limit}}
 
 
 def _add_disk(resources: Document, group: Group) -> None:
@@ -115,7 +120,7 @@ def _ray_container(
     own_variables = cluster.environment | (OPEN_METRICS if cluster.pod_monitor else {})
     if GPU not in resources["limits"]:
         own_variables |= NO_GPUS
-    fields = options.container_fields(own_variables, [_SHM, _RAY_TEMP, *([_SCRATCH] if scratch else [])])
+    fields = options.container_fields(own_variables, [SHM, _RAY_TEMP, *([_SCRATCH] if scratch else [])])
     return {"name": name, "image": cluster.image, "ports": [_METRICS], "resources": resources, **fields}
 
 
@@ -139,10 +144,7 @@ def _ray_pod(
         spec["initContainers"] = [log_shipper(cluster.name, cluster.loki) | access]
     spec["containers"] = [container]
     spec["volumes"] = [
-        {
-            "name": _SHM["name"],
-            "emptyDir": {"medium": "Memory", "sizeLimit": container["resources"]["limits"]["memory"]},
-        },
+        shared_memory(container["resources"]["limits"]["memory"]),
         {"name": _RAY_TEMP["name"], **_temporary_volume(scratch)},
         *options.claims(),
     ]

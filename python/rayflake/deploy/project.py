@@ -11,8 +11,6 @@ from typing import Any
 from rayflake.errors import UserError
 from rayflake.users import DEFAULT_USER, FORMS, User, parse_user
 
-# Not requirements.txt, which many a subfolder has. A project that has no other file gets `.rayflake` when it is built.
-_MARKS = ("pyproject.toml", "rayflake.lock", ".rayflake")
 _NAMES_THE_TABLE = re.compile(rb"(?<![\w-])manifest[\"' \t]*[.=\]]")
 
 
@@ -34,6 +32,13 @@ class Project:
         if user is None:
             raise UserError(f"{self.file}: tool.rayflake.user is not valid. Use text in quotes: {FORMS}.")
         return user
+
+    def lacks_workbench(self) -> bool:
+        """False where the settings cannot be read."""
+        try:
+            return not self._settings().get("workbench")
+        except _Unreadable:
+            return False
 
     def manifest_table(self) -> Any:
         try:
@@ -62,13 +67,6 @@ class Project:
 
 class _Unreadable(Exception):
     """Its text is the fix."""
-
-
-def find_project(start: Path) -> Project:
-    """The nearest one at or above `start`. Where there is none, `start` stands for a project with no settings."""
-    start = start.absolute()
-    found = (folder for folder in (start, *start.parents) if any((folder / mark).exists() for mark in _MARKS))
-    return Project(next(found, start))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

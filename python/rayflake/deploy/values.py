@@ -197,11 +197,11 @@ def memory(text: str, flag: str = "--memory") -> str:
     return text
 
 
-def scratch(text: str) -> Scratch:
+def scratch(text: str, flag: str = "--scratch") -> Scratch:
     storage_class, has_class, size = text.rpartition(":")
     if not _MEMORY.fullmatch(size):
-        raise _refusal("--scratch", text, "SIZE or STORAGE_CLASS:SIZE, such as 500Gi or local-nvme:2Ti")
-    return Scratch(memory(size, "--scratch"), object_name("--scratch", storage_class) if has_class else None)
+        raise _refusal(flag, text, "SIZE or STORAGE_CLASS:SIZE, such as 500Gi or local-nvme:2Ti")
+    return Scratch(memory(size, flag), object_name(flag, storage_class) if has_class else None)
 
 
 def deadline_seconds(text: str) -> int:

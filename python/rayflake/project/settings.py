@@ -1,7 +1,6 @@
 """Reading pyproject.toml and checking its [tool.rayflake] table against the schema that Nix shares."""
 
 import difflib
-import stat
 import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 from rayflake.errors import UserError
 from rayflake.flake import shared_data
 from rayflake.project.schemas import errors_in
+from rayflake.project_folder import is_project
 from rayflake.users import DEFAULT_USER, FORMS, parse_user
 from rayflake_build.names import normalize_name
 
@@ -85,10 +85,6 @@ def pyproject_in(folder: Path) -> Table:
     return read_toml(file) if file.is_file() else {}
 
 
-def is_project(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in ("pyproject.toml", "requirements.txt", "pylock.toml"))
-
-
 def load_project(folder: Path) -> Project:
     folder = folder.resolve()
     if not is_project(folder):
@@ -151,26 +147,3 @@ def _errors(value: Any, schema: str, above: tuple[str, ...]) -> Iterator[str]:
             yield f"{where}: {instance!r} must be {rules['description']}."
         else:
             yield f"{where}: {error.message}."
-
-
-def _folders_above(start: Path) -> Iterator[Path]:
-    """Up to the root of the git repository. A stray file in the home folder, or in one like /tmp, makes no project."""
-    home = Path.home().resolve()
-    for below, folder in zip([start, *start.parents], start.parents, strict=False):
-        if (below / ".git").exists() or folder.stat().st_mode & stat.S_ISVTX:
-            return
-        if folder == home and not (folder / ".git").exists():
-            return
-        yield folder
-
-
-def find_project_folder(start: Path) -> Path:
-    """`start` if it is a project, else the project that it lies in, else `start` again."""
-    start = start.resolve()
-    if is_project(start):
-        return start
-    above = list(filter(is_project, _folders_above(start)))
-    # A requirements file alone, as in docs/, yields to any project further up.
-    marks = ("pyproject.toml", "pylock.toml", "rayflake.lock")
-    marked = (folder for folder in above if any((folder / name).is_file() for name in marks))
-    return next(marked, above[-1] if above else start)

@@ -45,6 +45,10 @@ class Node(Isolation):
         self.apply((CONFIG / "overcommit.yaml").read_text())
 
     @property
+    def pid(self):
+        return self._init
+
+    @property
     def network(self):
         """Put before a command, this runs it as the host's user in the node's network, where the registry is."""
         return "nsenter", "--net", f"--target={self._init}"
