@@ -20,13 +20,17 @@ def _folders_above(start: Path) -> Iterator[Path]:
         yield folder
 
 
+def marked_project(start: Path) -> Path | None:
+    """The nearest folder, at or above `start`, that has more of a project than a requirements file, as docs/ may."""
+    start = start.resolve()
+    marks = ("pyproject.toml", "pylock.toml", "rayflake.lock", ".rayflake")
+    folders = (start, *_folders_above(start))
+    return next((folder for folder in folders if any((folder / name).exists() for name in marks)), None)
+
+
 def find_project_folder(start: Path) -> Path:
     """`start` if it is a project, else the project that it lies in, else `start` again."""
     start = start.resolve()
     if is_project(start):
         return start
-    above = list(filter(is_project, _folders_above(start)))
-    # A requirements file alone, as in docs/, yields to any project further up.
-    marks = ("pyproject.toml", "pylock.toml", "rayflake.lock")
-    marked = (folder for folder in above if any((folder / name).is_file() for name in marks))
-    return next(marked, above[-1] if above else start)
+    return marked_project(start) or [start, *filter(is_project, _folders_above(start))][-1]

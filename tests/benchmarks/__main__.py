@@ -42,7 +42,7 @@ def measure_side(name, site, projects, results, args):
         builds.with_empty_registry(project)
         builds.warm(project)
         if name == OURS:
-            builds.warm_with_jq(project)
+            builds.warm_with_tree(project)
             if args.growth:
                 measure_growth(side, projects, results)
             if args.nodes:

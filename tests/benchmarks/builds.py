@@ -30,10 +30,10 @@ class Builds:
             self._locks = locks
             self._measure(f"Warm: {step}", project, [pushed])
 
-    def warm_with_jq(self, project):
+    def warm_with_tree(self, project):
         """Off the history, which both sides share."""
-        before, self._locks = self._locks, self._projects.with_jq
-        self._measure("Warm: add the native package jq", project, [pushed])
+        before, self._locks = self._locks, self._projects.with_tree
+        self._measure("Warm: add the native package tree", project, [pushed])
         self._locks = before
 
     def lazy(self, project):

@@ -49,7 +49,7 @@ class Projects:
         self.first = self._locked("first", (small_recipe if small else stock_recipe)(pins))
         self.warm = self._changes_after(self.first, runs)
         last_warm = self.warm.rays[-1]
-        self.with_jq = self._locked("jq", self._recipes[last_warm].with_native_package("jq"), last_warm)
+        self.with_tree = self._locked("tree", self._recipes[last_warm].with_native_package("tree"), last_warm)
         self.empty = self._changes_after(last_warm, runs)
         shutil.rmtree(self._folder / "growing", ignore_errors=True)
         self.growing = small_project(self._folder / "growing")
@@ -57,7 +57,7 @@ class Projects:
 
         self.mirror = Mirror(folder / "mirror")
         in_base = self._wheels_of(self.base)
-        for project in self._recipes.keys() - {self.base, self.with_jq}:
+        for project in self._recipes.keys() - {self.base, self.with_tree}:
             self._write_peers_requirements(project, in_base)
 
     def _changes_after(self, previous, runs):

@@ -95,3 +95,19 @@ def test_with_no_command_the_ec2_entrypoint_waits_reaps_and_stops(start_ec2):
     assert "Z" not in podman("exec", container, "ps", "-eo", "state=").stdout
     podman("kill", "--signal=TERM", container)
     assert podman("wait", container).stdout.strip() == "143"
+
+
+@pytest.mark.slow
+def test_deepspeed_compiles_its_asynchronous_io_and_swaps_a_tensor(eks_image, tmp_path):
+    script = """
+import torch
+from deepspeed.ops.op_builder import AsyncIOBuilder
+handle = AsyncIOBuilder().load().aio_handle()
+written, read = (handle.new_cpu_locked_tensor(2**18, torch.empty(0)) for _ in range(2))
+handle.sync_pwrite(written.normal_(), "/swap/tensor")
+handle.sync_pread(read.zero_(), "/swap/tensor")
+print("equal:", torch.equal(written, read))
+"""
+    # The I/O is direct, which not every file system of a container allows.
+    tmp_path.chmod(0o777)
+    assert "equal: True" in run_in(eks_image, "python", "-c", script, options=[f"--volume={tmp_path}:/swap"]).stdout

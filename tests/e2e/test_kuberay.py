@@ -17,7 +17,7 @@ import pytest
 import yaml
 
 from rayflake.deploy.instances import INSTANCE_TYPES
-from support.documented import PROJECT_PAGES, SHARED_CLUSTER_PAGE, commands, manifest_arguments, shared_cluster_project
+from support.documented import PROJECT_PAGES, commands, manifest_arguments, shared_cluster_project
 from support.kubernetes import kuberay
 from support.kubernetes.node import CONFIG, NAME, running_node
 from support.kubernetes.ray_cluster import Deployment

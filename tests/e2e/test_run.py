@@ -272,3 +272,25 @@ def test_a_workspace_member_with_generated_modules_follows_each_kind_of_edit(tmp
         edit("shared/shared.py", "shared")
         assert caller.run("--no-network", "train").stdout == "SOURCE COMPILED made SHARED\n"
         assert len(caller.images()) == 1
+
+
+@pytest.mark.slow
+def test_the_workbench_opens_with_its_printed_address_alone(tmp_path):
+    project = small_project(tmp_path / "project", "workbench = true")
+    rayflake("lock", project)
+    rayflake("fetch", project)
+    with podman_as_root(tmp_path, project) as caller:
+
+        def answer(url):
+            return run(*caller.prefix, "curl", "-sw%{http_code}", url, check=False).stdout
+
+        with subprocess.Popen(
+            caller.command("--workbench"), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+        ) as client:
+            try:
+                files = client.stdout.readline().decode().strip().replace("/lab?", "/api/contents?")
+                assert "hello.py" in wait_for("JupyterLab", lambda: (said := answer(files)).endswith("200") and said)
+                assert answer(files.partition("?")[0]).endswith("403")
+            finally:
+                client.terminate()
+        assert caller.containers() == []

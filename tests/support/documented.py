@@ -41,8 +41,10 @@ def manifest_arguments(pages=DEPLOYMENT_PAGES):
 
 
 def shared_cluster_project(folder):
-    """The project of that page, after a push: its tables, and each YAML file, which its first line names."""
-    (folder / "pyproject.toml").write_text("".join(text for page in PROJECT_PAGES[::-1] for text in blocks(page, "toml")))
+    """The project of those pages, after a push: their tables, and each YAML file, which its first line names."""
+    (folder / "pyproject.toml").write_text(
+        "".join(text for page in PROJECT_PAGES[::-1] for text in blocks(page, "toml"))
+    )
     for text in blocks(SHARED_CLUSTER_PAGE, "yaml"):
         file = folder / text.split()[1]
         file.parent.mkdir(exist_ok=True)

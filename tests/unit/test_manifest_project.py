@@ -12,7 +12,14 @@ from rayflake.deploy.last_push import record_push
 from rayflake.errors import UserError
 from rayflake.project.plan import make_plan
 from rayflake.project.settings import SCHEMA, load_project
-from support.documented import PROJECT_PAGES, ROOT, SHARED_CLUSTER_PAGE, blocks, manifest_arguments, shared_cluster_project
+from support.documented import (
+    PROJECT_PAGES,
+    ROOT,
+    SHARED_CLUSTER_PAGE,
+    blocks,
+    manifest_arguments,
+    shared_cluster_project,
+)
 from support.manifests import job_pods, manifest_object, manifest_text, refusal
 from support.projects import small_project, write_files
 
@@ -167,7 +174,7 @@ def test_the_schema_and_the_docs_have_every_option():
 
     assert forms("manifest") == {key: option.form.value for key, option in OPTIONS.items()}
     assert forms("worker-group") == {key: OPTIONS[key].form.value for key in GROUP_KEYS}
-    docs = "".join((ROOT / page).read_text() for page in (SHARED_CLUSTER_PAGE, "docs/kubernetes.md", "docs/ec2.md"))
+    docs = "".join((ROOT / page).read_text() for page in (*PROJECT_PAGES, "docs/kubernetes.md", "docs/ec2.md"))
     assert [key for key in OPTIONS if f"`{key}`" not in docs and f"--{key}" not in docs] == []
 
 
@@ -179,9 +186,7 @@ def test_a_build_checks_the_keys_and_plans_as_if_there_were_none(tmp_path):
         load_project(small_project(tmp_path / "misspelt", 'manifest.namspace = "a"'))
 
 
-@pytest.mark.parametrize(
-    "arguments", [*manifest_arguments(PROJECT_PAGES), *([kind] for kind in KINDS)], ids=str
-)
+@pytest.mark.parametrize("arguments", [*manifest_arguments(PROJECT_PAGES), *([kind] for kind in KINDS)], ids=str)
 def test_the_docs_project_serves_every_kind(tmp_path, monkeypatch, arguments):
     monkeypatch.chdir(shared_cluster_project(tmp_path))
     text = manifest_text(*arguments)

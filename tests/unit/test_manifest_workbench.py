@@ -3,7 +3,6 @@
 import pytest
 import yaml
 
-from rayflake.cli import main
 from rayflake.deploy.last_push import record_push
 from support.manifests import manifest_text, refusal
 

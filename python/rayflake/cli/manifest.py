@@ -28,7 +28,7 @@ from rayflake.deploy.ray_up import ray_up
 from rayflake.deploy.secret_values import secret_warnings
 from rayflake.deploy.workbench import workbench
 from rayflake.errors import UserError
-from rayflake.project_folder import find_project_folder
+from rayflake.project_folder import marked_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(find_project_folder(Path()))
+    project = Project(marked_project(Path()) or Path.cwd())
     choices = choose(args, project)
     push = None if choices.get("image") else _take_last_push(args.kind, choices, project)
     with choices.naming_the_table():
