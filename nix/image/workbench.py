@@ -38,7 +38,7 @@ def main() -> None:
         [
             *("--ip=0.0.0.0", "--port=8888", "--ServerApp.port_retries=0", "--no-browser", "--allow-root"),
             f"--IdentityProvider.token={token}",
-            # Nothing is asked of the internet: an extension comes from the project's lock.
+            # The server asks the internet for nothing: an extension comes from the project's lock.
             "--LabApp.extension_manager=readonly",
             "--LabApp.news_url=None",
             "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",

@@ -132,6 +132,7 @@ def test_a_notebook_trains_on_the_cluster_and_outlives_its_pod(node, token, tmp_
 
     restart(node)
     with logged_in(node, token, tmp_path / "second") as window:
+        node.wait_for("the list of files", lambda: {"Launcher", "Untitled.ipynb"} <= set(text_of(window).split()))
         listed = window.find_element(By.XPATH, '//*[@class="jp-DirListing-itemText"][.="Untitled.ipynb"]')
         ActionChains(window).double_click(listed).perform()
         node.wait_for("the notebook", lambda: "slope 3.00 from dev-workers-worker-" in text_of(window))

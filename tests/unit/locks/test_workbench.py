@@ -9,6 +9,7 @@ from support.projects import make_wheel
 from support.uv_projects import uv_locked, with_uv
 
 ON = "[tool.rayflake]\nworkbench = true"
+ALWAYS = {"ipywidgets": "8", "jupyter-server-proxy": "4.2", "jupyterlab": "4.0"}
 
 
 @pytest.fixture
@@ -16,6 +17,7 @@ def project(tmp_path):
     wheels = tmp_path / "project/wheels"
     for name, version, requires in (
         ("jupyterlab", "4.0", ["tornado", "protobuf>=4"]),
+        ("ipywidgets", "8", []),
         ("jupyter_server_proxy", "4.2", []),
         ("tensorboard", "1", ["protobuf>=4"]),
         ("tensorboard", "2", ["protobuf>=6"]),
@@ -41,7 +43,7 @@ def test_it_fits_around_the_projects_pins_and_changes_no_other_layer(project, pl
 
     lock(project)
     report = plan(project)
-    assert layer(report) == {"jupyter-server-proxy": "4.2", "jupyterlab": "4.0", "tensorboard": "1", "tornado": "6"}
+    assert layer(report) == ALWAYS | {"tensorboard": "1", "tornado": "6"}
     assert [each for each in report["packages"] if each["layer"] != "workbench"] == without["packages"]
     assert (project / "uv.lock").read_bytes() == own_lock
 
@@ -63,7 +65,7 @@ def test_a_change_to_a_shared_package_needs_a_lock(dependencies, then, project, 
     lock(with_uv(project, ["protobuf==5"], ON))
     assert "Run `rayflake lock`" in refusal(uv_locked(project, dependencies, ON), "plan")
     lock(project)
-    assert layer(plan(project)) == then | {"jupyter-server-proxy": "4.2", "jupyterlab": "4.0"}
+    assert layer(plan(project)) == ALWAYS | then
 
 
 def test_its_pins_stay_until_they_are_named(project, plan, capsys):

@@ -16,7 +16,8 @@ from rayflake.project.target import Target
 
 LAYER = "workbench"
 # TensorBoard has no login, so it stays on loopback and is reached through JupyterLab's proxy.
-_WANTED = ("jupyterlab>=4", "jupyter-server-proxy>=4.2", "tensorboard")
+# Without ipywidgets, each import of Ray in a notebook asks for them.
+_WANTED = ("ipywidgets>=8", "jupyterlab>=4", "jupyter-server-proxy>=4.2", "tensorboard")
 
 
 def _is_current(recorded: Table | None, locked: dict[str, Package], target: Target) -> bool:
