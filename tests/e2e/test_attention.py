@@ -2,13 +2,15 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 from support.empty_store import layers_built, steps_in, with_empty_store
-from support.nix import ROOT, copy_of, nix_build
+from support.nix import ROOT, build_expression, copy_of, nix_build, nix_string
 from support.podman import load, podman, run_in
 from support.projects import layers_of, rayflake
+from support.sandbox import SCOPE
 
 # flash-attn and Transformer Engine's extension are compiled.
 pytestmark = pytest.mark.slow
@@ -45,14 +47,21 @@ def test_transformer_engines_own_wheel_has_that_architecture(image):
     assert "sm_90" in architectures(image, "transformer_engine/wheel_lib/libtransformer_engine.so")
 
 
+def stand_in_driver():
+    """NVIDIA's stub for linking, which has the driver's symbols and does nothing."""
+    lock = nix_string(ROOT / "nix/pkgs/cuda-compilers/nvcc-13.2.lock")
+    expression = f'conda.forUsr "driver-stub" [ (readCondaLock (/. + {lock})).packages.cuda-driver-dev_linux-64 ]'
+    return next(Path(build_expression(SCOPE + expression).stdout.strip()).rglob("stubs/libcuda.so")).resolve()
+
+
 def test_every_symbol_resolves(image):
     script = """
-import os, sys
-assert sys.getdlopenflags() & os.RTLD_NOW
 import flash_attn, transformer_engine.pytorch, transformer_engine_torch
 print(flash_attn.flash_attn_interface.flash_attn_gpu.bwd.__name__, transformer_engine_torch.get_cudnn_version() > 90000)
 """
-    assert run_in(image, "env", "LD_BIND_NOW=1", "python", "-c", script).stdout == "bwd True\n"
+    # Transformer Engine asks for lazy binding, which would hide a missing function.
+    options = ["--env=LD_BIND_NOW=1", f"--volume={stand_in_driver()}:/usr/local/nvidia/lib64/libcuda.so.1:ro"]
+    assert run_in(image, "python", "-c", script, options=options).stdout == "bwd True\n"
 
 
 def test_it_shares_the_stock_images_big_layers(project):
