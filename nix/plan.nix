@@ -73,7 +73,9 @@ let
   workbench = if !settings.workbench then [ ] else readWorkbench {
     inherit platform;
     recorded = record.workbench;
-    locked = lib.byName (selection.packages ++ selection.own);
+    locked = lib.byName (map (package: package // { name = lib.normalizeName package.name; })
+      (filter (package: !base ? ${package.name} && elem "python" package.depends) (attrValues native)))
+      // lib.byName (selection.packages ++ selection.own);
   };
 
   # A Python package that the lock holds too comes from the lock alone.

@@ -30,7 +30,8 @@ let
     };
     compile = lib.optional (name == "python") "/usr/lib/python${project.pythonVersion}";
   };
-  names = layerOf.inOrder (attrNames (nativeByLayer // wheelsByLayer));
+  # The workbench's layer has its launcher, even where the project's lock has all its packages.
+  names = layerOf.inOrder (attrNames (nativeByLayer // wheelsByLayer // lib.optionalAttrs project.settings.workbench { workbench = [ ]; }));
   byName = lib.genAttrs names layerNamed;
 in
 {

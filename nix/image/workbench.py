@@ -37,7 +37,9 @@ def main() -> None:
     LabApp.launch_instance(
         [
             *("--ip=0.0.0.0", "--port=8888", "--ServerApp.port_retries=0", "--no-browser", "--allow-root"),
-            f"--IdentityProvider.token={token}",
+            # By the class's own name: a setting for it would beat one for its base class.
+            "--ServerApp.identity_provider_class=jupyter_server.auth.identity.PasswordIdentityProvider",
+            f"--PasswordIdentityProvider.token={token}",
             # The server asks the internet for nothing: an extension comes from the project's lock.
             "--LabApp.extension_manager=readonly",
             "--LabApp.news_url=None",

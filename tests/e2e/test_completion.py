@@ -67,6 +67,8 @@ def completed(request, tmp_path_factory):
         ("build --image ec2-e", "build --image ec2-efa"),
         ("scan --allowlist li", "scan --allowlist list.toml"),
         ("manifest prep", "manifest prepull"),
+        ("manifest rayjob --scratch 1Gi --dead", "manifest rayjob --scratch 1Gi --deadline"),
+        ("run -v li", "run -v list.toml"),
         ("bench allreduce --pair", "bench allreduce --pairwise"),
     ],
 )

@@ -275,8 +275,10 @@ def test_a_workspace_member_with_generated_modules_follows_each_kind_of_edit(tmp
 
 
 @pytest.mark.slow
-def test_the_workbench_opens_with_its_printed_address_alone(tmp_path):
-    project = small_project(tmp_path / "project", "workbench = true")
+@pytest.mark.parametrize("own", ["", "ipywidgets jupyterlab jupyter-server-proxy tensorboard"], ids=["added", "own"])
+def test_the_workbench_opens_with_its_printed_address_alone(own, tmp_path):
+    files = {"pyproject.toml": "[tool.rayflake]\nworkbench = true", "hello.py": ""}
+    project = write_files(tmp_path / "project", files | {"requirements.txt": "\n".join(["six", *own.split()])})
     rayflake("lock", project)
     rayflake("fetch", project)
     with podman_as_root(tmp_path, project) as caller:

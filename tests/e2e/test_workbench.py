@@ -147,7 +147,7 @@ def test_it_joins_a_cluster_that_was_made_again(node, project, token):
 
 def test_no_configuration_opens_it_and_an_empty_token_stops_it(node, token):
     (node.folder / "home/.jupyter").mkdir(exist_ok=True)
-    opened = {"IdentityProvider": {"token": ""}, "ServerApp": {"token": ""}}
+    opened = {name: {"token": ""} for name in ("IdentityProvider", "PasswordIdentityProvider", "ServerApp")}
     (node.folder / "home/.jupyter/jupyter_server_config.json").write_text(json.dumps(opened))
     restart(node)
     assert (status_of(node, "/api/contents"), status_of(node, f"/api/contents?token={token}")) == ("403", "200")

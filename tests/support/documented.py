@@ -50,5 +50,5 @@ def shared_cluster_project(folder):
         file.parent.mkdir(exist_ok=True)
         file.write_text(text)
     (folder / ".rayflake").mkdir()
-    record_push(folder, "eks-efa", "registry.example.com/trainer@sha256:" + "0f" * 32)
+    record_push(folder, "eks-efa", "registry.example.com/trainer@sha256:" + "0f" * 32, workbench=True)
     return folder

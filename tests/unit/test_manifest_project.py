@@ -107,6 +107,7 @@ def test_the_default_job_and_the_warnings_know_every_group(table, capsys):
     assert "--require gpu" not in manifest_object("rayjob", "--workers=1")["spec"]["entrypoint"]
     said = capsys.readouterr().err
     assert "has no deadline" in said and "In worker-groups.gpus: A g5.12xlarge has EFA" in said
+    assert "Set efa = 0 to train over TCP, or efa = 1 if" in said
 
 
 @pytest.mark.parametrize(("kind", "most"), [("rayjob", 6), ("raycluster", 7)])

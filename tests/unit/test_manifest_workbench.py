@@ -13,7 +13,7 @@ IMAGE = "registry.example.com/trainer@sha256:" + "0f" * 32
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / ".rayflake").mkdir()
-    record_push(tmp_path, "eks", IMAGE)
+    record_push(tmp_path, "eks", IMAGE, workbench=True)
     (tmp_path / "pyproject.toml").write_text("[tool.rayflake]\nworkbench = true\n")
     return tmp_path
 
@@ -73,7 +73,7 @@ def test_a_mistake_is_refused(option, words):
     assert words in refusal("workbench", option)
 
 
-def test_a_project_without_the_setting_is_told_so(project):
-    (project / "pyproject.toml").write_text("[tool.rayflake]\n")
+def test_a_push_from_before_the_setting_is_refused(project):
+    record_push(project, "eks", IMAGE)
     assert "Set `workbench = true`" in refusal("workbench")
     assert written(f"--image={IMAGE}")[2]["image"] == IMAGE

@@ -79,6 +79,8 @@ def test_any_text_is_taken_or_refused_by_its_flag_s_name(text):
         ("-v absent:/data", "absent does not exist"),
         ("-v .:data", "A target starts with a slash"),
         ("-v .://workspace/", "would hide the project"),
+        ("-v .:/data:ro,z", "only `:ro`"),
+        ("-v .:/data:cached", "only `:ro`"),
         ("-v :/data", "names no folder"),
         ("-e A*", "no variable's name"),
         ("-e NEVER_SET", "is not set here"),

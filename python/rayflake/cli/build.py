@@ -60,7 +60,9 @@ def run(args: argparse.Namespace) -> int:
         for destination, is_push in zip(args.to, in_registry, strict=True):
             references.append(copy_image(image.oci, image.name, image.tag, build.skopeo(), destination))
             if is_push:
-                record_push(project.folder, image_kind(args.image), references[-1])
+                record_push(
+                    project.folder, image_kind(args.image), references[-1], workbench=project.settings["workbench"]
+                )
         reuse.publish(image.parts, verify=args.no_reuse)
     references = references or [f"{image.name}@{layout_digest(image.oci)}"]
     print(

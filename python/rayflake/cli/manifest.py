@@ -71,9 +71,9 @@ def _write(kind: str, choices: Choices, project: Project, push: Push | None) -> 
         what = choices.get("name", DEFAULT_NAME), choices.get("image"), choices.get("instance-type")
         return prepull(*what, placement_of(choices), pod_options_of(choices, project))
     if kind == "workbench":
-        if push and project.lacks_workbench():
+        if push and not push.workbench:
             raise UserError(
-                f"the image has no workbench. Set `workbench = true` under [tool.rayflake] in {project.file}, "
+                f"that image has no workbench. Set `workbench = true` under [tool.rayflake] in {project.file}, "
                 "run `rayflake lock`, and push it again."
             )
         return workbench(workbench_of(choices), pod_options_of(choices, project))

@@ -37,6 +37,6 @@ def run(args: argparse.Namespace) -> int:
         # The layers are fetched, so that what is signed has been checked against its digests.
         layout = build.image(Reuse([], args.reuse, copied_elsewhere=True) if args.reuse else None).oci
         references = publish(Layout(str(layout), layout), build.sbom(), repository, key, args.tag, commit)
-    record_push(project.folder, image_kind(args.image), references[0])
+    record_push(project.folder, image_kind(args.image), references[0], workbench=project.settings["workbench"])
     print("\n".join(references))
     return 0

@@ -32,4 +32,11 @@ def guess_warnings(group: Group, chosen: Collection[str], *, is_efa_image: bool,
             f"rayflake doesn't know the size of a {worker.instance_type}, so each worker asks for {worker.cpus} CPUs "
             f"and {worker.memory}. Pass --cpus and --memory."
         )
-    return [each if group.name == WORKER_GROUP else f"In worker-groups.{group.name}: {each}" for each in found]
+    if group.name == WORKER_GROUP:
+        return found
+    return [f"In worker-groups.{group.name}: {_with_keys(each)}" for each in found]
+
+
+def _with_keys(advice: str) -> str:
+    """The flags are for the first group alone."""
+    return re.sub(r"--efa (\d+)", r"efa = \1", advice).replace("Pass ", "Set ").replace("--", "")

@@ -22,15 +22,16 @@ class Push:
     kind: str
     reference: str
     time: str
+    workbench: bool
 
     def is_for(self, platform: str) -> bool:
         return self.kind.partition("-")[0] == platform
 
 
-def record_push(project: Path, kind: str, reference: str) -> None:
+def record_push(project: Path, kind: str, reference: str, *, workbench: bool = False) -> None:
     """After a build, which makes `.rayflake`."""
     file = project / _FILE
-    push = Push(kind, reference, datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC"))
+    push = Push(kind, reference, datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC"), workbench)
     folder = os.open(file.parent, os.O_RDONLY)
     try:
         # Two kinds may be pushed at once, and neither may put back the other's old digest.
@@ -64,7 +65,9 @@ def _read(file: Path) -> list[Push]:
     record = read_json(file.read_bytes(), _SHAPE)
     if record["version"] != _VERSION:
         raise BadDocument("another release of rayflake wrote it")
-    pushes = [Push(each["kind"], each["reference"], each["time"]) for each in record["pushes"]]
+    pushes = [
+        Push(each["kind"], each["reference"], each["time"], bool(each.get("workbench"))) for each in record["pushes"]
+    ]
     if not all(parse_reference(each.reference) for each in pushes):
         raise BadDocument("an image's name in it is damaged")
     return pushes

@@ -33,13 +33,6 @@ class Project:
             raise UserError(f"{self.file}: tool.rayflake.user is not valid. Use text in quotes: {FORMS}.")
         return user
 
-    def lacks_workbench(self) -> bool:
-        """False where the settings cannot be read."""
-        try:
-            return not self._settings().get("workbench")
-        except _Unreadable:
-            return False
-
     def manifest_table(self) -> Any:
         try:
             settings = self._settings()

@@ -14,6 +14,7 @@ from rayflake_node.generated_modules import WORKSPACE
 
 LOOPBACK = "127.0.0.1"
 
+_ENGINES_OPTION = "(r[ow]|[zZUO]|cached|consistent|delegated|nocopy|r?(private|shared|slave))"
 _PORT = re.compile(r"(?:(?:(?P<address>[0-9.]+|\[[0-9a-fA-F:.]+\]):)?(?P<outer>[0-9]{1,5}):)?(?P<inner>[0-9]{1,5})")
 
 
@@ -62,6 +63,8 @@ def parse_port(text: str) -> Port:
 
 def parse_volume(text: str) -> Mount:
     paths = re.sub(r":r[ow]\Z", "", text)
+    if re.search(rf":{_ENGINES_OPTION}(,{_ENGINES_OPTION})*\Z", paths):
+        raise UserError(f"--volume {text!r}: of an engine's options only `:ro` is taken. Leave the others out.")
     # The last `:/` divides them, so a name may hold a colon.
     source, divider, target = paths.rpartition(":/")
     if not (source if divider else paths):

@@ -168,7 +168,7 @@ def make_plan(project: Project) -> Plan:
     tools = stock_tools(target, locked)
     workbench = [
         package | {"layer": WORKBENCH_LAYER}
-        for package in workbench_packages(project, record, selection.by_name(), target)
+        for package in workbench_packages(project, record, selection, target)
         if package["name"] not in tools
     ]
 

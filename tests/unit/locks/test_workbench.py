@@ -81,3 +81,13 @@ def test_a_pin_that_it_cannot_live_with_is_named_and_no_file_changes(project, re
     message = refusal(with_uv(project, ["protobuf==3"], ON), "lock")
     assert "do not fit the project's pins" in message
     assert "protobuf>=4" in message
+
+
+def test_a_python_package_among_the_native_ones_keeps_its_place_and_version(project, plan, refusal):
+    lock(with_uv(project, [], ON))
+    record = json.loads((project / "rayflake.lock").read_bytes())
+    record["packages"].append(record["packages"][0] | {"name": "protobuf", "version": "5", "depends": ["python"]})
+    (project / "rayflake.lock").write_text(json.dumps(record))
+    assert "Run `rayflake lock`" in refusal(project, "plan")
+    lock(project)
+    assert layer(plan(project)) == ALWAYS | {"tensorboard": "1", "tornado": "6"}

@@ -186,7 +186,9 @@ def _renewed_record(project: Project, name: str, old: Record, update: Update) ->
         locker.lock_backends(lock.select(target), target, update=update.all_pins)
         if project.settings["workbench"]:
             moving = update.among(old.workbench_packages)
-            record.workbench = lock_workbench(locker.resolver, old.workbench, lock.select(target), target, moving)
+            record.workbench = lock_workbench(
+                locker.resolver, record, old.workbench, lock.select(target), target, moving
+            )
     selection = lock.select(target)
     if isinstance(lock, RequirementsLock):
         lock.check_hashes(selection.packages)
