@@ -29,15 +29,12 @@ def run(args: argparse.Namespace) -> int:
     for argument in _arguments_of(parser):
         if argument.metavar == "DIR":
             argument.complete = shtab.DIRECTORY
-        elif argument.type is Path or argument.metavar in ("FILE", "IMAGE", "A", "B", "PATH[:TARGET][:ro]"):
+        elif argument.type is Path or argument.metavar in ("FILE", "IMAGE", "A", "B", "COMMAND", "PATH[:TARGET][:ro]"):
             argument.complete = shtab.FILE
         elif (argument.dest, argument.metavar) == ("image", "NAME"):
             argument.choices = list(KINDS)
         # zsh would take what follows a colon for a command.
         if ":" in str(argument.metavar):
             argument.metavar = argument.dest.upper()
-        # Else zsh offers none of that command's flags.
-        if argument.nargs == argparse.REMAINDER:
-            argument.nargs = argparse.ZERO_OR_MORE
     print(shtab.complete(parser, args.shell))
     return 0

@@ -33,7 +33,7 @@ def _is_current(recorded: Table | None, held: dict[str, str | None], target: Tar
     if recorded is None or recorded["target"] != [target.python, target.glibc]:
         return False
     taken_over = {each["name"]: each["version"] for each in recorded["packages"] if each["name"] in held}
-    return held.items() >= (recorded["shared"] | taken_over).items()
+    return all(name in held and held[name] == version for name, version in (recorded["shared"] | taken_over).items())
 
 
 def workbench_packages(project: Project, record: Record, selection: Selection, target: Target) -> list[Package]:
