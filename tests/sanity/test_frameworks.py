@@ -50,7 +50,7 @@ def framework_steps():
             plugins=[RayLightningEnvironment()],
             barebones=True,
         )
-        prepare_trainer(trainer).fit(module, [rows])
+        prepare_trainer(trainer).fit(module, torch.utils.data.DataLoader(rows, batch_size=len(rows)))
 
     def with_trl(model, rows, folder):
         import datasets
