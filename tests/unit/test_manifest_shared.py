@@ -195,7 +195,7 @@ def test_a_bad_runtime_env_is_named(tmp_path, text, advice):
         ("rayjob --priority-class=a", "Add --queue"),
         ("rayjob --retries=-1", "from 0 to"),
         ("raycluster --retries=1", "is for rayjob"),
-        ("ray-up --namespace=a", "is for raycluster, rayjob and prepull"),
+        ("ray-up --namespace=a", "is for raycluster, rayjob, prepull and workbench"),
         ("ray-up --spot --instance-type=g5.xlarge --capacity-block=cr-0123abcd", "Leave one out"),
     ],
 )

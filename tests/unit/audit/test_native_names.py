@@ -37,7 +37,11 @@ def test_every_library_that_a_package_opens_has_a_provider():
 
 def test_the_stock_lock_holds_just_the_packages_that_are_said_to_be_in_the_image():
     locked = {package["name"] for package in json.loads((ROOT / "rayflake.lock").read_bytes())["packages"]}
-    assert locked & NATIVE_PACKAGES.keys() == {name for name, native in NATIVE_PACKAGES.items() if native.in_image}
+    in_every_image = {name for name, native in NATIVE_PACKAGES.items() if native.in_image}
+    # An older lock lacks these, so advice must still name them.
+    in_new_locks = {"git-lfs", "htop", "jq", "libaio", "libnuma", "numactl", "tmux"}
+    assert (locked & NATIVE_PACKAGES.keys()) - in_new_locks == in_every_image
+    assert in_new_locks <= locked
 
 
 def test_the_manual_has_the_same_table():
