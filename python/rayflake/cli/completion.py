@@ -17,10 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _arguments_of(parser: argparse.ArgumentParser) -> Iterator[Any]:
     for argument in parser._actions:
-        yield argument
         if isinstance(argument, argparse._SubParsersAction):
             for command in argument.choices.values():
                 yield from _arguments_of(command)
+        else:
+            yield argument
 
 
 def run(args: argparse.Namespace) -> int:
