@@ -87,17 +87,19 @@ def test_with_no_command_it_is_a_shell_on_the_terminal(caller):
     command = ["setsid", "--ctty", *caller.command("--no-network")]
     with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal, cwd="/") as client:
         os.close(terminal)
-        # Ctrl-C ends the job, and not the shell.
-        steps = {b":/workspace": b"(echo $((6 * 7))x; exec sleep 600)\n", b"42x": b"\x03", b"^C": b"exit $?\n"}
-        for awaited, keys in steps.items():
-            screen = b""
-            while awaited not in screen:
-                if not select.select([keyboard], [], [], 120)[0]:
-                    client.kill()
-                    pytest.fail(f"{awaited} never came: {screen}")
-                screen += os.read(keyboard, 4096)
-            os.write(keyboard, keys)
-        assert client.wait(120) == 130
+        # The job itself says when it is ready, since bash loses a Ctrl-C that comes just before an exec.
+        job = b"python -c 'import signal as s; s.signal(s.SIGINT, s.SIG_DFL); print(6 * 7, \"x\"); s.pause()'\n"
+        try:
+            # Ctrl-C ends the job, and not the shell.
+            for awaited, keys in {b":/workspace": job, b"42 x": b"\x03", b"^C": b"exit $?\n"}.items():
+                screen = b""
+                while awaited not in screen:
+                    assert select.select([keyboard], [], [], 120)[0], f"{awaited} never came: {screen}"
+                    screen += os.read(keyboard, 4096)
+                os.write(keyboard, keys)
+            assert client.wait(120) == 130
+        finally:
+            client.kill()
     os.close(keyboard)
 
 
