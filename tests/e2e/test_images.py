@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from support.documented import commands
 from support.nix import ROOT, nix_build
 from support.podman import RUN_OPTIONS, podman, run_in
 from support.process import run
@@ -110,4 +111,7 @@ print("equal:", torch.equal(written, read))
 """
     # The I/O is direct, which not every file system of a container allows.
     tmp_path.chmod(0o777)
-    assert "equal: True" in run_in(eks_image, "python", "-c", script, options=[f"--volume={tmp_path}:/swap"]).stdout
+    [write_profile] = commands("docs/troubleshooting.md", "sed ")
+    run("sh", "-c", write_profile, cwd=tmp_path)
+    options = [f"--volume={tmp_path}:/swap", f"--security-opt=seccomp={tmp_path}/seccomp.json"]
+    assert "equal: True" in run_in(eks_image, "python", "-c", script, options=options).stdout
