@@ -3,13 +3,13 @@
 let
   copyOf = name: root: include: lib.copyFiles name root (selectFiles { inherit root include; exclude = [ ]; });
 
-  launcher = python: setUp: {
+  launcher = python: module: setUp: {
     mode = "755";
     text = ''
       #!${python}
       import sys
       ${setUp}
-      from rayflake.cli import main
+      from ${module} import main
 
       sys.exit(main())
     '';
@@ -23,7 +23,7 @@ in
   inherit launcher;
 
   package = writeFiles "rayflake" {
-    "bin/rayflake" = launcher "${env}/bin/python" ''
+    "bin/rayflake" = launcher "${env}/bin/python" "rayflake.cli" ''
       import os
 
       sys.path.insert(0, "${flake}/python")

@@ -56,7 +56,7 @@ let
     efaStack = call ./image/efa.nix;
     addedFiles = call ./image/added-files.nix;
     loaderIndex = call ./image/loader-index.nix;
-    commandLayers = call ./image/commands.nix;
+    commandLayer = call ./image/commands.nix;
     userOf = call ./image/user.nix;
     rootfs = call ./image/rootfs.nix;
     imageConfig = call ./image/config.nix;

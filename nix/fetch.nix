@@ -1,9 +1,9 @@
-# fetch { kind, file, sha256, ... } downloads one artifact. python/rayflake_build/fetch/download.py has the kinds.
+# fetch { kind, file, sha256, ... } downloads one artifact. python/rayflake_builders/fetch/download.py has the kinds.
 # With `narHash` for `sha256`, the artifact is a folder. `rayflake fetch` reads the spec from the derivation.
 { lib, runPython, seed }:
 artifact: runPython {
   name = lib.storeName artifact.file;
-  module = "rayflake_build.fetch.download";
+  module = "rayflake_builders.fetch.download";
   spec = artifact // { libraries = [ seed.fetcher ]; };
   outputHash = artifact.narHash or artifact.sha256;
   outputHashAlgo = "sha256";

@@ -35,6 +35,9 @@ rec {
   # normalizeName "Ruamel.YAML" == "ruamel-yaml"
   normalizeName = name: toLower (concatStringsSep "-" (splitOn "[-_.]+" name));
 
+  # moduleName "fetch/http.py" == "fetch.http"
+  moduleName = replaceStrings [ ".py" "/" ] [ "" "." ];
+
   # storeName "torch-2.16.0+cu130 (1).whl" == "torch-2.16.0+cu130_1_.whl"
   storeName = name:
     let clean = concatStringsSep "_" (splitOn "^[.]|[^A-Za-z0-9+._-]+" name); excess = stringLength clean - 180;

@@ -12,7 +12,7 @@ let
       args = [ "-c" ": >$out" ];
       toolPath = "${env}/bin:${stock.prefix}/bin:${tools.linters}/bin:${tools.go}/bin:${tools.skopeo}/bin";
       # A program, because `nix develop --command` and sh scripts can't call a bash function.
-      checkoutCli = writeFiles "checkout-cli" { "bin/rayflake" = cli.launcher "${env}/bin/python" ""; };
+      checkoutCli = writeFiles "checkout-cli" { "bin/rayflake" = cli.launcher "${env}/bin/python" "rayflake.cli" ""; };
       shellHook = builtins.readFile ./shell-hook.sh;
     } // { inherit env; };
 in

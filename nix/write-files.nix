@@ -1,3 +1,3 @@
 # writeFiles "hello" { "bin/hello" = { text = "..."; mode = "755"; }; } is a store folder with those files.
 { runPython }:
-name: files: runPython { inherit name; module = "rayflake_build.write_files"; spec = { inherit files; }; }
+name: files: runPython { inherit name; module = "rayflake_builders.write_files"; spec = { inherit files; }; }

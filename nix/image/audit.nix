@@ -3,10 +3,9 @@
 { imagePart }:
 project: { layers, config, lastOnly ? false }: imagePart project {
   name = if lastOnly then "audit-of-code" else "audit";
-  module = "rayflake_build.audit.verdict";
+  module = "rayflake_builders.image.audit";
   spec = {
     inherit layers config lastOnly;
-    inherit (project.plan) lenient;
     ignore = project.settings.ignore-findings;
   };
 }

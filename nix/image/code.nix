@@ -7,7 +7,7 @@ let
 in
 lib.optional (sources.code != null || plan.own != [ ]) (runPython {
   name = "layer-code";
-  module = "rayflake_build.image.code_layer";
+  module = "rayflake_builders.image.code_layer";
   spec = {
     inherit (sources) code;
     inherit (project) pythonVersion;

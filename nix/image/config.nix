@@ -67,7 +67,7 @@ let
 in
 imagePart project {
   name = "config-${kind.name}";
-  module = "rayflake_build.image.config";
+  module = "rayflake_builders.image.config";
   spec = {
     inherit environment layers;
     config = lib.plainJson config;

@@ -1,5 +1,5 @@
 # buildImage project "eks": nix2container's image JSON, with `oci`, `sbom` and the copyTo family.
-{ lib, addedFiles, audit, buildLayer, buildSbom, codeLayer, commandLayers, copyCommands, efaStack, imageConfig, inventoryOf
+{ lib, addedFiles, audit, buildLayer, buildSbom, codeLayer, commandLayer, copyCommands, efaStack, imageConfig, inventoryOf
 , loaderIndex, packageLayers, rootfs, runPython, targets }:
 project: kindName:
 with builtins;
@@ -15,7 +15,7 @@ let
   added = addedFiles project (rootfs project kind);
   installed = packages.all ++ efa.layers ++ added.layers;
   indexed = installed ++ [ (buildLayer project "loader" { trees = [ (ownTree (loaderIndex installed)) ]; }) ];
-  commands = commandLayers project;
+  commands = [ (commandLayer project) ];
   code = codeLayer project;
 
   config = imageConfig project kind packages.activating;
@@ -39,8 +39,8 @@ let
     inherit name module;
     spec = { inherit audits config layers; arch = targets.ociArch; } // more;
   };
-  image = assemble "image-${kindName}.json" "rayflake_build.image.image_json" { };
-  oci = assemble "image-${kindName}-oci" "rayflake_build.${if settings.lazy then "lazy" else "image"}.oci_layout" { tag = imageTag; };
+  image = assemble "image-${kindName}.json" "rayflake_builders.image.image_json" { };
+  oci = assemble "image-${kindName}-oci" "rayflake_builders.${if settings.lazy then "lazy" else "image"}.oci_layout" { tag = imageTag; };
 
   wheels = project.packages // project.tools;
   unknown = {

@@ -9,7 +9,7 @@ project: name: { packages ? [ ], activate ? false, wheels ? [ ], trees ? [ ], fi
 let inherit (project.settings) lazy; in
 imagePart project {
   name = lib.storeName "layer-${name}";
-  module = if lazy then "rayflake_build.lazy.layer" else "rayflake_build.image.layer";
+  module = if lazy then "rayflake_builders.lazy.layer" else "rayflake_builders.image.layer";
   spec = {
     inherit name packages wheels trees files compile;
     inherit (project.settings) compression;

@@ -2,7 +2,7 @@
 { runPython }:
 layers: runPython {
   name = "loader-index";
-  module = "rayflake_build.image.loader_index";
+  module = "rayflake_builders.image.loader_index";
   allowedReferences = [ ];
   spec = {
     inherit layers;

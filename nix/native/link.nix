@@ -4,7 +4,7 @@
   # As they are in the image. Their programs run in the sandbox only through the seed's loader.
   forUsr = name: packages: runPython {
     inherit name;
-    module = "rayflake_build.conda.link";
+    module = "rayflake_builders.conda.link";
     spec = { inherit packages; };
   };
 
@@ -13,7 +13,7 @@
     let
       prefix = runPython {
         inherit name;
-        module = "rayflake_build.conda.prefix";
+        module = "rayflake_builders.conda.prefix";
         spec = { inherit packages; inherit (tools) patchelf; };
       };
       hasGlibc = builtins.any (package: package.name == "sysroot_linux-64") packages;

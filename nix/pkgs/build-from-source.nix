@@ -2,7 +2,7 @@
 #   release  { version, file, url } with the file's `sha256`, or with the `narHash` of its unpacked folder
 #   steps    shell lines that build it and install it below $DESTDIR
 #   inputs   folders whose bin/ is on PATH, and whose lib/ the image will have too
-#   expect   what its files must be like; python/rayflake_build/pkgs/checks.py has the keys
+#   expect   what its files must be like; python/rayflake_builders/pkgs/checks.py has the keys
 { lib, fetch, project, runPython, runScript, tools }:
 { name, release, license, prefix, steps, expect, inputs ? [ ] }:
 let
@@ -25,7 +25,7 @@ let
 in
 runPython {
   name = "${name}-${release.version}";
-  module = "rayflake_build.pkgs.part";
+  module = "rayflake_builders.pkgs.part";
   allowedReferences = [ ];
   spec = {
     inherit name compiled expect prefix;

@@ -26,7 +26,7 @@ else if hasOwnNvcc && gccIsTooNew then
   lib.fail "nvcc ${nvccRelease} works with gcc ${toString newestGcc.${nvccRelease}} or older, and rayflake.lock has gcc ${gcc}. Pin an older gcc, and run `rayflake lock`."
 else runPython {
   name = "cuda";
-  module = "rayflake_build.pkgs.cuda_toolkit";
+  module = "rayflake_builders.pkgs.cuda_toolkit";
   spec = {
     wheels = map (package: package.installed) wheels;
     prefix = pythonEnv project "cuda-wheels" wheels;

@@ -8,6 +8,6 @@ let
 in
 runPython {
   name = "nccl-${wheel.version}";
-  module = "rayflake_build.pkgs.cuda_view";
+  module = "rayflake_builders.pkgs.cuda_view";
   spec = { wheels = [ wheel.installed ]; prefix = wheel.installed; };
 } // { inherit (wheel) version; }

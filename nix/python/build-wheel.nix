@@ -27,7 +27,7 @@ let
 in
 runPython {
   name = lib.storeName "${name}-${toString version}-wheel";
-  module = "rayflake_build.wheel.from_source";
+  module = "rayflake_builders.wheel.from_source";
   spec = {
     inherit name version source subdirectory;
     inherit (build) jobs;

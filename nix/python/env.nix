@@ -2,7 +2,7 @@
 { runPython, tools }:
 project: name: packages: runPython {
   inherit name;
-  module = "rayflake_build.wheel.environment";
+  module = "rayflake_builders.wheel.environment";
   spec = {
     inherit (project) prefix pythonVersion;
     inherit (tools) patchelf;

@@ -20,7 +20,7 @@ package // {
   inherit installation;
   installed = runPython {
     name = lib.storeName "${name}-${toString package.version}";
-    module = "rayflake_build.wheel.install";
+    module = "rayflake_builders.wheel.install";
     allowedReferences = [ ];
     spec = installation // { libraries = [ tools.installer ]; };
   };

@@ -1,6 +1,6 @@
 /* Lets CFLAGS=-march=x86-64-v3 count in a build that adds -march=native after it.
  *
- * In the sandbox gcc's specs ignore `native` (see python/rayflake_build/conda/prefix.py), but gcc drops all but the
+ * In the sandbox gcc's specs ignore `native` (see python/rayflake_builders/conda/prefix.py), but gcc drops all but the
  * last -march before it reads them. Preloaded into gcc, this repeats the earlier choice in the place of `native`.
  */
 #define _GNU_SOURCE

@@ -1,3 +1,1 @@
 """The `rayflake` command. Its flags and JSON are the interface; every module here is private."""
-
-__version__ = "0.1.0"

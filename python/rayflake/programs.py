@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 
 def require(*programs: str) -> None:

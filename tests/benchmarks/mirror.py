@@ -9,8 +9,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from rayflake_build.names import normalize_name
-from rayflake_build.seed.plant import SEED_FILE, download_many
+from rayflake_builders.seed.plant import SEED_FILE, download_many
+from rayflake_core.names import normalize_name
 from support.process import run
 
 _STORE = Path("/nix/store")

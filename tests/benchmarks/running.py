@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from benchmarks.results import OURS, Results
-from rayflake.local.engine import Podman
-from rayflake.local.loaded_images import repository_of
+from rayflake.run.engine import Podman
+from rayflake.run.loaded_images import repository_of
 from support.podman import podman, run_in
 from support.process import run
 from support.projects import small_project

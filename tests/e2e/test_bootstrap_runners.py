@@ -102,7 +102,7 @@ def test_a_newer_python_beside_python3_is_taken(machine):
     newer = {"python3.12": '[ "$1" = -V ] && echo Python 3.12.0 || echo "$*" >>"$HOME/log"'}
     path = stand_ins(machine, nix="echo 'nix (Nix) 2.30.1'", unshare="true", python3=OLD_PYTHON, **newer)
     assert bootstrap(machine, PATH=path).returncode == 0
-    assert (machine / "log").read_text().endswith("rayflake_build.seed.plant\n")
+    assert (machine / "log").read_text().endswith("rayflake_builders.seed.plant\n")
 
 
 def test_a_user_who_is_denied_namespaces_gets_a_daemon(machine):

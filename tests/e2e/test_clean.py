@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rayflake.build.store_lock import release_store
+from rayflake.image.store_lock import release_store
 from support.nix import nix_string
 from support.process import run
 from support.projects import assert_refused, built, rayflake, small_project, state_of, write_files
@@ -87,7 +87,7 @@ def test_it_waits_for_a_build_and_spares_what_that_took(store, tmp_path):
     layer = store.make("layer", 1)
     project = store.project(tmp_path / "project", layer)
     # Every build begins by recalling the last one.
-    script = "from rayflake.build.state import Path, recall; recall(Path('none'), ''); print(flush=True); input()"
+    script = "from rayflake.image.state import Path, recall; recall(Path('none'), ''); print(flush=True); input()"
     pipes = {"env": store.variables, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as build:
         build.stdout.readline()

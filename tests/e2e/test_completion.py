@@ -10,7 +10,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from rayflake.cli import COMMANDS, make_parser
+from rayflake.cli import COMMANDS
+from rayflake_core.command_line import make_parser
 from support.documented import blocks
 from support.process import run
 from support.projects import write_files
@@ -78,12 +79,13 @@ def test_tab_completes(completed, typed, result):
 
 def test_every_command_completes_its_flags(completed):
     """A help text that a shell misreads would spoil all of that command's."""
-    commands = make_parser(COMMANDS)._subparsers._group_actions[0].choices
+    commands = make_parser(COMMANDS, COMMANDS)._subparsers._group_actions[0].choices
     assert [completed(f"{name} --hel") for name in commands] == [f"{name} --help" for name in COMMANDS]
 
 
 def test_no_other_command_loads_the_library():
-    script = "import sys, rayflake.cli as c; c.make_parser(c.COMMANDS.keys() - {'completion'}); print(*sys.modules)"
+    script = "import sys; from rayflake.cli import COMMANDS; from rayflake_core.command_line import make_parser\n"
+    script += "make_parser(COMMANDS, COMMANDS.keys() - {'completion'}); print(*sys.modules)"
     loaded = run(sys.executable, "-c", script).stdout.split()
     assert "rayflake.cli.build" in loaded
     assert "shtab" not in loaded

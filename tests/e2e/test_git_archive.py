@@ -7,8 +7,8 @@ from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
-from rayflake_build.errors import BuildError
-from rayflake_build.fetch.git_archive import write_archive
+from rayflake_builders.fetch.git_archive import write_archive
+from rayflake_core.errors import BuildError
 from support.process import run
 from support.web import serving_folder
 

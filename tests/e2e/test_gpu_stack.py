@@ -129,7 +129,7 @@ def source(tmp_path):
 def fetch(expression, archives):
     """Downloads what a derivation lacks, as `rayflake build` does."""
     derivation = run("nix-instantiate", "--expr", expression).stdout.strip()
-    code = "import sys; from rayflake.build import fetch, nix; fetch.fetch_missing(None, '', nix.unbuilt(sys.argv[1:]))"
+    code = "import sys; from rayflake.image import fetch, nix; fetch.fetch_missing(None, '', nix.unbuilt(sys.argv[1:]))"
     environment = os.environ | {"RAYFLAKE_ARCHIVES": str(archives)}
     return run(sys.executable, "-c", code, derivation, env=environment, check=False)
 

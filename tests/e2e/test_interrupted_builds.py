@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rayflake.build import nix
-from rayflake.build.image import building
-from rayflake.oci.image import open_image
+from rayflake.image import nix
+from rayflake.image.build import building
 from rayflake.project.settings import load_project
+from rayflake.registry.image import open_image
 from support.nix import build_project, call
 from support.process import run
 from support.projects import built, manifest_digest, rayflake, small_project, wheel_project

@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 
-from rayflake.oci.image import open_image, path_of
+from rayflake.registry.image import open_image, path_of
 from support.layouts import SITE, write_layout
 from support.nix import nix_build
 

@@ -5,8 +5,8 @@ from functools import partial
 
 import yaml
 
-from rayflake.build import nix
 from rayflake.cli import main
+from rayflake.image import nix
 from support import offline
 from support.nix import build_project
 from support.offline import REGISTRY

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from rayflake.oci.image import open_image
+from rayflake.registry.image import open_image
 from support.nix import FIXTURES, ROOT, copy_of, nix_build, rebuild
 from support.podman import load, run_in
 from support.process import run

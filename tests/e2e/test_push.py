@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from rayflake.errors import UserError
-from rayflake.oci.copy import copy_image, layout_digest
-from rayflake.oci.image import open_image
+from rayflake.registry.copy import copy_image, layout_digest
+from rayflake.registry.image import open_image
 from rayflake.supply_chain.release.commit import commit_of
 from rayflake.supply_chain.release.signing import REVISION
+from rayflake_core.errors import UserError
 from support import offline, registry_gate
 from support.layouts import inventory, native, write_layout
 from support.process import run
@@ -26,9 +26,9 @@ PYTHON = native("python", "3.13.16")
 CALL = """
 import sys
 from pathlib import Path
-from rayflake.errors import UserError
-from rayflake.oci.copy import copy_image
-from rayflake.oci.image import Layout
+from rayflake_core.errors import UserError
+from rayflake.registry.copy import copy_image
+from rayflake.registry.image import Layout
 from rayflake.supply_chain.release.publish import parse_repository, publish
 from rayflake.supply_chain.release.signing import open_key
 try:

@@ -31,7 +31,7 @@ def test_the_docs_the_tests_and_stray_bytecode_rebuild_nothing(stock, tmp_path):
     flake = copy_of(ROOT, tmp_path / "flake")
     for name in ("README.md", "docs/architecture.md", "tests/sanity/conftest.py", "tests/e2e/conftest.py"):
         append(flake / name, "# edited\n")
-    for package in ("rayflake", "rayflake_build", "rayflake_node"):
+    for package in ("rayflake", "rayflake_builders", "rayflake_node"):
         (flake / "python" / package / "__pycache__").mkdir()
         append(flake / "python" / package / "__pycache__/stray.pyc", "x")
     assert rebuilt(flake, stock) == set()
@@ -54,7 +54,7 @@ def test_only_the_commands_that_run_in_an_image_rebuild_a_layer(module, layers, 
 
 def test_the_layer_builder_downloads_and_compiles_nothing_again(stock, tmp_path):
     flake = copy_of(ROOT, tmp_path / "flake")
-    append(flake / "python/rayflake_build/image/layer.py", "# edited\n")
+    append(flake / "python/rayflake_builders/image/layer.py", "# edited\n")
     names = rebuilt(flake, stock)
     assert "layer-torch" in names
     assert {name for name in names if not name.startswith("layer-")} == {"loader-index", "audit", "image-eks.json"}

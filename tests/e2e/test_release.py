@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rayflake.oci.image import open_image
+from rayflake.registry.image import open_image
 from support import offline
 from support.nix import FIXTURES, build_project, copy_of
 from support.offline import REGISTRY

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from rayflake.build import cache_format
-from rayflake.oci.reference import parse_reference
-from rayflake.oci.repository import Repository
+from rayflake.image import cache_format
+from rayflake.registry.reference import parse_reference
+from rayflake.registry.repository import Repository
 from support.empty_store import layers_built, with_empty_store
 from support.nix import build_project, call, copy_of
 from support.process import run

@@ -193,7 +193,7 @@ def test_a_new_image_replaces_the_old_and_can_be_removed(caller):
     (new,) = caller.images()
     assert new != old
 
-    remove = "import pathlib, rayflake.local.loaded_images as m; print(*m.remove_loaded_images(pathlib.Path()))"
+    remove = "import pathlib, rayflake.run.loaded_images as m; print(*m.remove_loaded_images(pathlib.Path()))"
     # A Docker that doesn't answer is passed over.
     command = [*caller.prefix, f"DOCKER_HOST=unix://{caller.project.parent}/absent", sys.executable, "-c", remove]
     assert (run(*command, cwd=caller.project).stdout.split(), caller.images()) == ([new], [])

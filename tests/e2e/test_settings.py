@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from pip._internal.models.index import PyPI
 
-from rayflake.build import nix
-from rayflake.build.image import Build, building
+from rayflake.image import nix
+from rayflake.image.build import Build, building
 from rayflake.project.settings import load_project
 from support.nix import ROOT, build_expression, call
 from support.podman import load, podman, run_in

@@ -22,7 +22,7 @@ def test_the_tools_shell_has_poetry_no_torch_and_the_checkouts_own_code(tmp_path
     script = """
         poetry --version
         python -c 'import importlib.util; print(importlib.util.find_spec("torch"))'
-        echo '__version__ = "edited"' >python/rayflake/__init__.py
+        echo 'VERSION = "edited"' >>python/rayflake_core/command_line.py
         env rayflake --version  # As a script or `nix develop --command` finds it
     """
     lines = run("nix", "develop", ".#tools", "--command", "bash", "-ec", script, cwd=checkout).stdout.splitlines()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import rattler
 
-from rayflake_build.conda.channel import channel_url
+from rayflake_builders.conda.channel import channel_url
 from support.nix import ROOT, build_expression, nix_string
 from support.process import run
 from support.sandbox import SCOPE, output_in_sandbox

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from rayflake.local.loaded_images import repository_of
+from rayflake.run.loaded_images import repository_of
 from support.isolation import Isolation
 from support.nix import ROOT
 from support.process import run

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from rayflake.supply_chain.sbom.builder import build
-from rayflake_build.wheel.declarations import declarations_in
+from rayflake_builders.wheel.declarations import declarations_in
 
 
 def write_sboms(spec, out):

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayflake.errors import UserError
 from rayflake.supply_chain.scan.allowlist import Entry, read_allowlist
 from rayflake.supply_chain.scan.grype import Finding
 from rayflake.supply_chain.scan.verdict import judge
+from rayflake_core.errors import UserError
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures/allowlist/version-1.toml"
 ENTRIES = [

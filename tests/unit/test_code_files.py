@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayflake.errors import UserError
 from rayflake.project.code import limits
 from rayflake.project.code.copies import Copies
 from rayflake.project.code.own_files import choose_own_files
 from rayflake.project.code.report import file_findings, summary_line
 from rayflake.project.own_version import version_from_git
 from rayflake.project.settings import load_project
+from rayflake_core.errors import UserError
 from support.projects import commit_all, git, write_files
 
 HEADER = "-----BEGIN " + "PRIVATE KEY-----"

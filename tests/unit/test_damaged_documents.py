@@ -6,10 +6,10 @@ import json
 import pytest
 
 from rayflake.cli import main
-from rayflake.errors import UserError
-from rayflake.oci.image import INVENTORY
+from rayflake.registry.image import INVENTORY
 from rayflake.supply_chain.scan.allowlist import read_allowlist
 from rayflake.supply_chain.scan.packages import read_packages
+from rayflake_core.errors import UserError
 from support.layouts import SITE, inventory, native, wheel, write_layout
 from support.sboms import write_sboms
 

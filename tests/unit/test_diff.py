@@ -5,7 +5,7 @@ import tarfile
 import pytest
 
 from rayflake.cli import main
-from rayflake.oci.image import open_image
+from rayflake.registry.image import open_image
 from support.layouts import SITE, native, wheel, wheel_files, write_layout
 
 FOLDER = {"type": tarfile.DIRTYPE}

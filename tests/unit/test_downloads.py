@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from rayflake_build.errors import BuildError
-from rayflake_build.fetch.download import download
+from rayflake_builders.fetch.download import download
+from rayflake_core.errors import BuildError
 from support.certificates import self_signed
 from support.registry import free_port
 from support.web import in_thread

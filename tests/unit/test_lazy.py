@@ -12,11 +12,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayflake.errors import UserError
 from rayflake.flake import FLAKE
 from rayflake.project.settings import load_project
-from rayflake_build.lazy.spans import LONGEST_SPAN, span_starts, write_spans
-from rayflake_build.lazy.start_profile import STAGES, StartProfile
+from rayflake_builders.lazy.spans import LONGEST_SPAN, span_starts, write_spans
+from rayflake_builders.lazy.start_profile import STAGES, StartProfile
+from rayflake_core.errors import UserError
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 BIG = 2**25

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rayflake.cli import main
 from rayflake.deploy import values
 from rayflake.deploy.instances import INSTANCE_TYPES
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 from support.manifests import manifest_text
 
 IMAGE = "registry.example.com/ml/rayflake:1.0"

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayflake.deploy.patch import Patch, patched
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 from support.manifests import job_pods, manifest_object, manifest_text, refusal
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)

@@ -9,9 +9,9 @@ import yaml
 from rayflake.cli.manifest_options import GROUP_KEYS, KINDS, OPTIONS
 from rayflake.deploy import project as project_module
 from rayflake.deploy.last_push import record_push
-from rayflake.errors import UserError
 from rayflake.project.plan import make_plan
 from rayflake.project.settings import SCHEMA, load_project
+from rayflake_core.errors import UserError
 from support.documented import (
     PROJECT_PAGES,
     ROOT,

@@ -10,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rayflake.deploy import values
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 from support.manifests import job_pods, manifest_object, manifest_text, refusal
 from support.process import run
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from rayflake import __version__
 from rayflake.cli import main
-from rayflake.errors import UserError
 from rayflake.project.layers import native_layer
 from rayflake.project.locks import conda_solve, record
 from rayflake.project.locks.renew_stock import without_index_host
 from rayflake.project.locks.stock import stock_native
 from rayflake.project.settings import load_project
 from rayflake.project.target import GLIBCS, PYTHONS
+from rayflake_core.command_line import VERSION
+from rayflake_core.errors import UserError
 
 ROOT = Path(__file__).parents[2]
 
@@ -147,4 +147,4 @@ def test_each_target_has_every_base_package_and_what_those_need(python, glibc):
 
 
 def test_the_cli_reports_the_projects_version():
-    assert load_project(ROOT).pyproject["project"]["version"] == __version__
+    assert load_project(ROOT).pyproject["project"]["version"] == VERSION

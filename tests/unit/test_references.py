@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayflake.errors import UserError
-from rayflake.oci.destination import parse_destination
-from rayflake.oci.reference import Reference, is_tag, parse_reference, valid_name, valid_tag
+from rayflake.registry.destination import parse_destination
+from rayflake.registry.reference import Reference, is_tag, parse_reference, valid_name, valid_tag
+from rayflake_core.errors import UserError
 
 DIGEST = "sha256:" + "0f" * 32
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)

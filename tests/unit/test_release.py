@@ -3,11 +3,11 @@ import re
 import pytest
 
 from rayflake.cli import main
-from rayflake.errors import UserError
-from rayflake.oci.image import open_image
 from rayflake.programs import require
+from rayflake.registry.image import open_image
 from rayflake.supply_chain.release.publish import parse_repository
 from rayflake.supply_chain.release.tags import immutable_tag, moving_tag
+from rayflake_core.errors import UserError
 from support.layouts import native, wheel, write_layout
 
 PYTHON = native("python", "3.13.16")

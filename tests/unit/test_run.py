@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 
 from rayflake.cli import main
 from rayflake.cli.run import add_arguments, container_for
-from rayflake.errors import UserError
-from rayflake.local import gpus
-from rayflake.local.additions import Mount, Port, parse_port, parse_variable, parse_volume
-from rayflake.local.engine import Docker, Podman
-from rayflake.local.identity import Identity
-from rayflake.local.workbench import address_of
 from rayflake.project.settings import load_project
+from rayflake.run import gpus
+from rayflake.run.additions import Mount, Port, parse_port, parse_variable, parse_volume
+from rayflake.run.engine import Docker, Podman
+from rayflake.run.identity import Identity
+from rayflake.run.workbench import address_of
+from rayflake_core.errors import UserError
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 ports = st.integers(1, 65535)

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from rayflake.cli import main
-from rayflake.errors import UserError
 from rayflake.project.locks import uv, uv_compile
 from rayflake.project.locks.poetry import content_hash
 from rayflake.project.locks.record import record_of
@@ -22,6 +21,7 @@ from rayflake.project.template import create_project
 from rayflake.upgrade import draft as drafts
 from rayflake.upgrade.proposal import propose
 from rayflake.upgrade.template import Template, edition_in, stock_template
+from rayflake_core.errors import UserError
 from support.nix import FIXTURES, ROOT, copy_of
 from support.projects import make_wheel, state_of, with_first_native_pins, write_files
 from support.web import serving_folder

@@ -1,5 +1,5 @@
 # conda-forge's nvcc and older gccs, for a project whose own packages can't compile CUDA. None of them enters an image.
-# python/rayflake_build/pkgs/renew_compilers.py writes the locks in this folder.
+# python/rayflake_builders/pkgs/renew_compilers.py writes the locks in this folder.
 { lib, conda, project, readCondaLock }:
 with builtins;
 let

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from rayflake.oci.reference import Reference, parse_reference
 from rayflake.project_folder import find_project_folder
+from rayflake.registry.reference import Reference, parse_reference
 
 
 def current_project() -> Path:

@@ -6,15 +6,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from rayflake.build.image import Image, building
-from rayflake.build.reuse import Reuse
 from rayflake.cli.arguments import add_folder, add_image, add_reuse
 from rayflake.deploy.last_push import record_push
 from rayflake.files import write_atomically
-from rayflake.oci.copy import copy_image, layout_digest
-from rayflake.oci.destination import parse_destination
+from rayflake.image.build import Image, building
+from rayflake.image.reuse import Reuse
 from rayflake.project.inventory import image_kind
 from rayflake.project.settings import load_project
+from rayflake.registry.copy import copy_image, layout_digest
+from rayflake.registry.destination import parse_destination
 from rayflake.supply_chain.sbom import CYCLONEDX_FILE, SPDX_FILE
 
 

@@ -2,13 +2,13 @@
 
 import argparse
 
-from rayflake.build.clean import free, links_of, share_of
-from rayflake.build.state import STATE_FOLDER
 from rayflake.cli.arguments import add_folder
-from rayflake.errors import UserError
-from rayflake.local.loaded_images import remove_loaded_images
+from rayflake.image.clean import free, links_of, share_of
+from rayflake.image.state import STATE_FOLDER
 from rayflake.project_folder import is_project
+from rayflake.run.loaded_images import remove_loaded_images
 from rayflake.supply_chain.diff.text import size_in_words
+from rayflake_core.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 
 import shtab
 
-from rayflake.cli import COMMANDS, make_parser
+from rayflake.cli import COMMANDS
 from rayflake.project.inventory import KINDS
+from rayflake_core.command_line import make_parser
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,7 @@ def _arguments_of(parser: argparse.ArgumentParser) -> Iterator[Any]:
 
 
 def run(args: argparse.Namespace) -> int:
-    parser = make_parser(COMMANDS)
+    parser = make_parser(COMMANDS, COMMANDS)
     # Told from what each argument declares, so that no other command imports shtab.
     for argument in _arguments_of(parser):
         if argument.metavar == "DIR":

@@ -6,10 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from rayflake.errors import UserError
-from rayflake.oci.image import open_image
+from rayflake.registry.image import open_image
 from rayflake.supply_chain.diff.compare import compare
 from rayflake.supply_chain.diff.text import describe
+from rayflake_core.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

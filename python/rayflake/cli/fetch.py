@@ -2,8 +2,8 @@
 
 import argparse
 
-from rayflake.build.image import building
 from rayflake.cli.arguments import add_folder, add_image
+from rayflake.image.build import building
 from rayflake.project.settings import load_project
 
 

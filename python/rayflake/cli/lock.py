@@ -3,9 +3,9 @@
 import argparse
 
 from rayflake.cli.arguments import add_folder
-from rayflake.errors import UserError
 from rayflake.project.locks.renew import Update, check_locks, renew_locks
 from rayflake.project.settings import load_project
+from rayflake_core.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -27,8 +27,8 @@ from rayflake.deploy.project import Project
 from rayflake.deploy.ray_up import ray_up
 from rayflake.deploy.secret_values import secret_warnings
 from rayflake.deploy.workbench import workbench
-from rayflake.errors import UserError
 from rayflake.project_folder import marked_project
+from rayflake_core.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

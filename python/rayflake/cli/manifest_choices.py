@@ -12,7 +12,7 @@ from rayflake.deploy.cluster import WORKER_GROUP
 from rayflake.deploy.patch import Patch
 from rayflake.deploy.project import Project, suggestion
 from rayflake.deploy.values import dns_label
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 TABLE = "tool.rayflake.manifest"
 _GROUPS = "worker-groups"

@@ -15,7 +15,7 @@ from rayflake.deploy.ray_up import Account
 from rayflake.deploy.runtime_env import read_runtime_env
 from rayflake.deploy.values import at_least
 from rayflake.deploy.workbench import DEFAULT_HOME, Workbench
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 
 def pod_options_of(choices: Choices, project: Project) -> PodOptions:

@@ -2,14 +2,14 @@
 
 import argparse
 
-from rayflake.build.image import building
-from rayflake.build.reuse import Reuse
 from rayflake.cli.arguments import add_folder, add_image, add_reuse
 from rayflake.deploy.last_push import record_push
-from rayflake.oci.image import Layout
+from rayflake.image.build import building
+from rayflake.image.reuse import Reuse
 from rayflake.programs import require
 from rayflake.project.inventory import image_kind
 from rayflake.project.settings import load_project
+from rayflake.registry.image import Layout
 from rayflake.supply_chain.release.commit import commit_of
 from rayflake.supply_chain.release.publish import parse_repository, publish
 from rayflake.supply_chain.release.signing import open_key

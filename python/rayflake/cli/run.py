@@ -4,18 +4,18 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from rayflake.build.state import state_folder
 from rayflake.cli.arguments import add_image, current_project
-from rayflake.errors import UserError
-from rayflake.local.additions import parse_port, parse_variable, parse_volume
-from rayflake.local.container import Container
-from rayflake.local.engine import ENGINES, choose_engine
-from rayflake.local.gpus import WITHOUT_GPUS, gpu_options
-from rayflake.local.identity import identity_for
-from rayflake.local.launch import launch
-from rayflake.local.local_image import local_image
-from rayflake.local.workbench import address_of, as_workbench
+from rayflake.image.state import state_folder
 from rayflake.project.settings import Project, load_project
+from rayflake.run.additions import parse_port, parse_variable, parse_volume
+from rayflake.run.container import Container
+from rayflake.run.engine import ENGINES, choose_engine
+from rayflake.run.gpus import WITHOUT_GPUS, gpu_options
+from rayflake.run.identity import identity_for
+from rayflake.run.launch import launch
+from rayflake.run.local_image import local_image
+from rayflake.run.workbench import address_of, as_workbench
+from rayflake_core.errors import UserError
 
 _SHELL = ["/bin/bash"]
 

@@ -4,9 +4,8 @@ import argparse
 from datetime import UTC, datetime
 from pathlib import Path
 
-from rayflake.build.image import building
 from rayflake.cli.arguments import add_image, current_project
-from rayflake.errors import UserError
+from rayflake.image.build import building
 from rayflake.programs import require
 from rayflake.project.settings import load_project
 from rayflake.project_folder import is_project
@@ -15,6 +14,7 @@ from rayflake.supply_chain.scan.allowlist import FILE_NAME, read_allowlist
 from rayflake.supply_chain.scan.grype import ask_grype
 from rayflake.supply_chain.scan.packages import read_packages
 from rayflake.supply_chain.scan.verdict import describe, judge
+from rayflake_core.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

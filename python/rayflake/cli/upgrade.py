@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rayflake.build.store_lock import release_store
 from rayflake.cli.arguments import add_folder, add_image
-from rayflake.errors import UserError
-from rayflake.oci.image import open_image
+from rayflake.image.store_lock import release_store
 from rayflake.project.inventory import image_kind, planned_packages
 from rayflake.project.plan import make_plan
 from rayflake.project.settings import Project, load_project
+from rayflake.registry.image import open_image
 from rayflake.supply_chain.diff.compare import compare
 from rayflake.supply_chain.diff.text import describe
 from rayflake.upgrade.images import image_of, old_image
 from rayflake.upgrade.proposal import Proposal, propose
 from rayflake.upgrade.template import stock_template
+from rayflake_core.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

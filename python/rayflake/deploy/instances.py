@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from rayflake.deploy.values import mebibytes
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rayflake.deploy.cluster import Cluster
 from rayflake.deploy.values import PRIORITY_LABEL, QUEUE_LABEL
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 # Of a Workload. The head is one, each group of workers is one, and so is a RayJob's submitter.
 _MOST_POD_SETS = 8

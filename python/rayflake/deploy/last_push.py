@@ -4,13 +4,13 @@ import fcntl
 import json
 import os
 from dataclasses import asdict, dataclass
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 
 from rayflake.documents import BadDocument, read_json
-from rayflake.errors import UserError
 from rayflake.files import write_atomically
-from rayflake.oci.reference import parse_reference
+from rayflake.registry.reference import parse_reference
+from rayflake_core.errors import UserError
 
 _FILE = ".rayflake/pushed.json"
 _VERSION = 1
@@ -31,7 +31,7 @@ class Push:
 def record_push(project: Path, kind: str, reference: str, *, workbench: bool = False) -> None:
     """After a build, which makes `.rayflake`."""
     file = project / _FILE
-    push = Push(kind, reference, datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC"), workbench)
+    push = Push(kind, reference, datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"), workbench)
     folder = os.open(file.parent, os.O_RDONLY)
     try:
         # Two kinds may be pushed at once, and neither may put back the other's old digest.

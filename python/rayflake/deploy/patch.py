@@ -7,7 +7,7 @@ from typing import Any
 from rayflake.deploy.cluster import Document
 from rayflake.deploy.project import suggestion
 from rayflake.deploy.yaml_files import read_mappings
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 # Every kind of object that any manifest holds.
 KINDS = ("RayCluster", "RayJob", "PodMonitor", "DaemonSet", "StatefulSet")

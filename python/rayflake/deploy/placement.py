@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rayflake.deploy.values import Toleration
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 GPU = "nvidia.com/gpu"
 EFA = "vpc.amazonaws.com/efa"

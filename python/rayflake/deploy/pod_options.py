@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from rayflake.deploy.cluster import Document
 from rayflake.deploy.values import Volume
-from rayflake.errors import UserError
 from rayflake.users import User, default_user
+from rayflake_core.errors import UserError
 
 CONTAINER_SECURITY: Document = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 # Where NVIDIA's runtime is the default, a container that asks for no GPU would be shown all of them.

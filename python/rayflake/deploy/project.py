@@ -2,14 +2,14 @@
 
 import difflib
 import re
-import sys
+import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rayflake.errors import UserError
 from rayflake.users import DEFAULT_USER, FORMS, User, parse_user
+from rayflake_core.errors import UserError
 
 _NAMES_THE_TABLE = re.compile(rb"(?<![\w-])manifest[\"' \t]*[.=\]]")
 
@@ -51,7 +51,7 @@ class Project:
         if b"rayflake" not in content.replace(b"\0", b""):
             return {}
         try:
-            return dict(_parse(content.decode("utf-8-sig")).get("tool", {}).get("rayflake", {}))
+            return dict(tomllib.loads(content.decode("utf-8-sig")).get("tool", {}).get("rayflake", {}))
         except UnicodeDecodeError:
             raise _Unreadable("Save the file as UTF-8") from None
         except (ValueError, TypeError, RecursionError, AttributeError) as error:
@@ -66,14 +66,3 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     close = difflib.get_close_matches(word.lower(), choices, n=1)
     return f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(choices)}."
-
-
-def _parse(text: str) -> dict[str, Any]:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        try:
-            import tomli as tomllib
-        except ModuleNotFoundError:
-            raise _Unreadable("On Python 3.10, install tomli") from None
-    return tomllib.loads(text)

@@ -8,7 +8,7 @@ from pathlib import Path
 from rayflake.deploy.cluster import METRICS_PORT, Cluster, Document, Manifest
 from rayflake.deploy.instances import Worker
 from rayflake.deploy.launch_guard import SESSION
-from rayflake.oci.reference import parse_reference
+from rayflake.registry.reference import parse_reference
 
 HEAD_INSTANCE_TYPE = "m6i.xlarge"
 DEFAULT_REGION = "us-west-2"

@@ -7,7 +7,7 @@ from typing import Any
 
 from rayflake.deploy.cluster import yaml_text
 from rayflake.deploy.yaml_files import read_mappings
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 # KubeRay puts it between double quotes in the submitter's script, and doubles any backslash. So these two can only
 # get through as the values of variables, which the shell doesn't expand a second time.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
-from rayflake.errors import UserError
-from rayflake.oci.reference import HOST_AND_PORT, parse_reference
+from rayflake.registry.reference import HOST_AND_PORT, parse_reference
 from rayflake.users import FORMS, User, parse_user
+from rayflake_core.errors import UserError
 
 # KubeRay appends to a name to make those of its Services. This is its limit for a RayJob, the strictest.
 LONGEST_NAME = 47

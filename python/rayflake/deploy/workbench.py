@@ -6,7 +6,7 @@ from rayflake.deploy.cluster import Document, Head, Manifest
 from rayflake.deploy.pod_options import NO_GPUS, PodOptions, without_empty
 from rayflake.deploy.pods import NEVER_EVICTED, SHM, resources_of, shared_memory
 from rayflake.deploy.values import Scratch
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 DEFAULT_HOME = Scratch("20Gi", None)
 _PORT = 8888

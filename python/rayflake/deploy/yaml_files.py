@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from rayflake.deploy.values import is_text
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 # The API server takes no object of more than 3 MiB, and PyYAML needs seconds for one.
 _MOST_BYTES = 2**20

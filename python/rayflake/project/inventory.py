@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from rayflake.errors import UserError
 from rayflake.flake import shared_data
 from rayflake.project.plan import Plan
+from rayflake_core.errors import UserError
 
 KINDS: dict[str, Any] = shared_data("image/kinds.json")
 

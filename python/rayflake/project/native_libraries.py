@@ -1,8 +1,8 @@
 """Python libraries that an added native package needs. They come from the project's lock alone."""
 
 from rayflake.project.plan import Plan
-from rayflake_build.audit.finding import Finding
-from rayflake_build.names import normalize_name
+from rayflake_core.audit.finding import Finding
+from rayflake_core.names import normalize_name
 
 
 def missing_library_findings(plan: Plan) -> list[Finding]:

@@ -4,7 +4,6 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from rayflake.errors import UserError
 from rayflake.project.layers import native_layer, wheel_layer
 from rayflake.project.locks.build_requirements import added_by_settings, build_environment, declared_in, is_met
 from rayflake.project.locks.choose import POETRY, choose_lock, open_lock, pin_files
@@ -16,7 +15,8 @@ from rayflake.project.locks.workbench import LAYER as WORKBENCH_LAYER
 from rayflake.project.locks.workbench import workbench_packages
 from rayflake.project.settings import Project, Table, pyproject_in, suggest
 from rayflake.project.target import GLIBC_PACKAGE, GLIBCS, PYTHONS, Target, choose_glibc, choose_python, cuda_of
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 Plan = dict[str, Any]
 

@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rayflake.errors import UserError
 from rayflake.flake import shared_data
 from rayflake.project.schemas import errors_in
 from rayflake.project_folder import is_project
 from rayflake.users import DEFAULT_USER, FORMS, parse_user
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 _SCHEMA_FILE = "project/settings.schema.json"
 SCHEMA = shared_data(_SCHEMA_FILE)

@@ -9,9 +9,9 @@ from typing import Any
 
 from packaging import tags
 
-from rayflake.errors import UserError
 from rayflake.flake import shared_data
 from rayflake.project.settings import Project, read_text
+from rayflake_core.errors import UserError
 
 KNOWN = shared_data("target.json")
 # The preferred one comes first.

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from pathlib import Path
 
-from rayflake.errors import UserError
 from rayflake.flake import FLAKE
+from rayflake_core.errors import UserError
 
 _TEMPLATE = FLAKE / "template"
 

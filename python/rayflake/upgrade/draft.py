@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path, PosixPath
 from typing import Any
 
-from rayflake.build.state import STATE_FOLDER
-from rayflake.errors import UserError
 from rayflake.files import write_atomically
+from rayflake.image.state import STATE_FOLDER
 from rayflake.project.settings import Project, read_toml
+from rayflake_core.errors import UserError
 
 
 def _redirecting(folder: Path, places: Mapping[str, Path]) -> Path:

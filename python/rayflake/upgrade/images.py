@@ -3,16 +3,16 @@
 import sys
 from pathlib import Path
 
-from rayflake.build.image import building
-from rayflake.build.state import STATE_FOLDER
-from rayflake.build.store_lock import share_store
-from rayflake.errors import UserError
-from rayflake.oci.image import Image, Layout
+from rayflake.image.build import building
+from rayflake.image.state import STATE_FOLDER
+from rayflake.image.store_lock import share_store
 from rayflake.project.inventory import planned_packages
 from rayflake.project.locks.package import Package
 from rayflake.project.plan import Plan
 from rayflake.project.settings import Project
+from rayflake.registry.image import Image, Layout
 from rayflake.upgrade.draft import Draft
+from rayflake_core.errors import UserError
 
 
 def image_of(draft: Draft, kind: str, which: str) -> Image:

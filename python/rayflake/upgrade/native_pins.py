@@ -7,7 +7,6 @@ from pathlib import Path
 
 import rattler
 
-from rayflake.errors import UserError
 from rayflake.files import write_atomically
 from rayflake.project.locks.choose import UV, choose_lock, open_lock
 from rayflake.project.locks.record import FILE_NAME, record_of
@@ -16,6 +15,7 @@ from rayflake.project.locks.stock import stock_native
 from rayflake.project.target import Target
 from rayflake.upgrade.draft import Draft
 from rayflake.upgrade.pins import Pinning, Pins, Solution, pins_of
+from rayflake_core.errors import UserError
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rayflake.errors import UserError
 from rayflake.project.locks.package import Package
+from rayflake_core.errors import UserError
 
 # A lock may hold a name in several versions, for different systems.
 Pins = dict[str, list[Package]]

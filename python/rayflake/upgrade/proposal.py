@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rayflake.errors import UserError
 from rayflake.project.locks.choose import POETRY
 from rayflake.project.locks.package import by_name
 from rayflake.project.locks.record import FILE_NAME
@@ -14,6 +13,7 @@ from rayflake.upgrade.draft import Draft
 from rayflake.upgrade.native_pins import NativePinning
 from rayflake.upgrade.pins import Pinning
 from rayflake.upgrade.template import Template
+from rayflake_core.errors import UserError
 
 
 @dataclass

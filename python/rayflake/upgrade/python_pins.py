@@ -13,7 +13,7 @@ from rayflake.project.locks.poetry_tool import dependencies_of, solved_from
 from rayflake.project.settings import Project
 from rayflake.project.target import Target
 from rayflake.upgrade.pins import Pinning, Pins, Solution, pins_of
-from rayflake_build.names import normalize_name
+from rayflake_core.names import normalize_name
 
 
 def _solution(lock: bytes) -> Solution:

@@ -11,10 +11,10 @@ from pathlib import Path
 import tomlkit
 from packaging.requirements import InvalidRequirement, Requirement
 
-from rayflake.errors import UserError
 from rayflake.flake import FLAKE, shared_data
 from rayflake.project.settings import Project
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 _EDITION = re.compile(r"^# rayflake template (\d+)", re.MULTILINE)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 from rayflake_node.bench.plan import Plan, place, rounds
 from rayflake_node.bench.report import Pair, Report, Row
 from rayflake_node.bench.worker import TIMEOUT, Timing, Worker

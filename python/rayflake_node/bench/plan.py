@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 from rayflake_node.doctor.connection import RayNode
 
 T = TypeVar("T")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 _CONNECT_SECONDS = 5
 
@@ -65,7 +65,7 @@ def _with_this_package() -> dict[str, Any]:
     # Ray refuses a field that the surrounding job has set too.
     if "py_modules" in (job.get("runtime_env") or {}):
         return {}
-    return {"py_modules": [str(Path(__file__).parents[1])]}
+    return {"py_modules": [str(Path(__file__).parents[2] / name) for name in ("rayflake_node", "rayflake_core")]}
 
 
 def _local_cluster() -> str:

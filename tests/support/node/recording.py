@@ -12,8 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rayflake_build.lazy.spans import joined
-from rayflake_build.lazy.start_profile import LARGEST_WHOLE_FILE, STAGES, portable
+from rayflake_builders.lazy.spans import joined
+from rayflake_builders.lazy.start_profile import LARGEST_WHOLE_FILE, STAGES, portable
 
 HERE = Path(__file__).parent
 COMMANDS = dict(zip(STAGES, ([HERE / "start-ray.sh"], ["python", HERE / "train.py"]), strict=True))

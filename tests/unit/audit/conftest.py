@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from rayflake_build.audit.summary import summarize
+from rayflake_core.audit.summary import summarize
 
 
 @pytest.fixture(scope="session")

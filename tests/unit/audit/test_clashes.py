@@ -1,6 +1,6 @@
 import pytest
 
-from rayflake_build.audit.findings import audit
+from rayflake_core.audit.findings import audit
 
 FULL = {"pypi:opencv-python": {"cv2/__init__.py": "same", "cv2/a.py": "full", "cv2/b.py": "full"}}
 HEADLESS = {"pypi:opencv-python-headless": {"cv2/__init__.py": "same", "cv2/a.py": "bare", "cv2/b.py": "bare"}}

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayflake_build.audit.elf_reader import read_elf
+from rayflake_core.elf import read_elf
 
 quick = settings(derandomize=True, max_examples=300, deadline=None, database=None)
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from rayflake_build.audit.findings import audit
+from rayflake_core.audit.findings import audit
 
 IMPORTS_CORE = {"pkg/__init__.py": "from . import _core"}
 

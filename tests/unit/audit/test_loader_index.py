@@ -3,8 +3,8 @@ import struct
 
 import pytest
 
-from rayflake_build.image.loader_index import build
-from rayflake_build.trees import files_under
+from rayflake_builders.image.loader_index import build
+from rayflake_core.trees import files_under
 
 SITE = "/usr/lib/python3.12/site-packages"
 SYSROOT = "/usr/x86_64-conda-linux-gnu/sysroot"

@@ -5,9 +5,9 @@ import tarfile
 
 import pytest
 
-from rayflake_build.conda.link import link_package
-from rayflake_build.conda.locale_archive import extract_locale
-from rayflake_build.errors import BuildError
+from rayflake_builders.conda.link import link_package
+from rayflake_builders.conda.locale_archive import extract_locale
+from rayflake_core.errors import BuildError
 
 
 def archive_of(*locales):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from rayflake_build.audit.exceptions import OPENED_AT_IMPORT
-from rayflake_build.audit.native_names import NATIVE_PACKAGES, conda_name_for, provider_of
+from rayflake_core.audit.exceptions import OPENED_AT_IMPORT
+from rayflake_core.audit.native_names import NATIVE_PACKAGES, conda_name_for, provider_of
 
 ROOT = Path(__file__).parents[3]
 

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from rayflake_build.audit.summary import summarize
+from rayflake_core.audit.summary import summarize
 
 SITE = "/usr/lib/python3.12/site-packages"
 

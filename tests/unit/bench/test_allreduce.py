@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from rayflake.cli import main
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 from rayflake_node.bench.plan import place, rounds
 from rayflake_node.bench.report import Pair, Report, Row, as_json, as_text
 from rayflake_node.bench.worker import Timing

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from poetry.packages.locker import Locker
 
-from rayflake.build.access import login_for
 from rayflake.cli import main
+from rayflake.image.access import login_for
 from rayflake.project.layers import wheel_layer
 from rayflake.project.locks.completion import needs_backend
 from rayflake.project.locks.poetry import content_hash

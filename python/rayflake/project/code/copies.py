@@ -6,12 +6,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from rayflake.errors import UserError
 from rayflake.project.code.limits import holds_private_key
 from rayflake.project.code.own_files import OwnFiles, all_packages
 from rayflake.project.code.select import Choice
 from rayflake.project.plan import Plan
 from rayflake.project.settings import Project
+from rayflake_core.errors import UserError
 
 _MAY_NAME_AN_INDEX = re.compile(r"pyproject\.toml|requirements.*\.(txt|in)")
 _PASSWORD_IN_ADDRESS = re.compile(rb"(?<=://)[^/\s@\"']*:[^/\s@\"']*@")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from rayflake.errors import UserError
+from rayflake_core.errors import UserError
 
 MAX_FILES = 50_000
 MAX_BYTES = 500 * 2**20

@@ -7,7 +7,7 @@ from pathlib import Path
 from rayflake.project.code.own_files import OwnFiles
 from rayflake.project.code.patterns import Anywhere, Includes
 from rayflake.project.code.select import Choice
-from rayflake_build.audit.finding import Finding, printable
+from rayflake_core.audit.finding import Finding, printable
 
 _MOST_NAMES = 8
 _needs_no_mention = Anywhere([".*", "*.lock", "pylock*.toml", "pyproject.toml", "requirements*.txt", "*.egg-info"])

@@ -7,8 +7,7 @@ from typing import Any
 
 from packaging.requirements import Requirement
 
-from rayflake.build.access import add_access
-from rayflake.errors import UserError
+from rayflake.image.access import add_access
 from rayflake.project.locks.choose import POETRY, REQUIREMENTS, kind_of
 from rayflake.project.locks.package import Package, by_name, is_source
 from rayflake.project.locks.requirements_file import read_requirements
@@ -18,7 +17,8 @@ from rayflake.project.locks.uv_sources import sources_of
 from rayflake.project.locks.uv_tool import settings_in
 from rayflake.project.settings import Project, Table
 from rayflake.project.target import Target
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 
 def _as_pin(project: Project, package: Package) -> str:

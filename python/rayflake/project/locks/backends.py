@@ -4,8 +4,7 @@ import hashlib
 import sys
 from pathlib import Path
 
-from rayflake.build.access import add_access
-from rayflake.errors import UserError
+from rayflake.image.access import add_access
 from rayflake.project.locks.additions import Resolver
 from rayflake.project.locks.build_requirements import added_by_settings, declared_in, is_met, parse_requirement
 from rayflake.project.locks.package import Package, Selection, backend_key
@@ -15,10 +14,10 @@ from rayflake.project.locks.uv_tool import settings_in
 from rayflake.project.plan import asked_digest, local_requirements
 from rayflake.project.settings import Project
 from rayflake.project.target import Target
-from rayflake_build.errors import BuildError
-from rayflake_build.fetch.download import download
-from rayflake_build.fetch.git_archive import write_archive
-from rayflake_build.fetch.http import Client
+from rayflake_builders.fetch.download import download
+from rayflake_builders.fetch.git_archive import write_archive
+from rayflake_builders.fetch.http import Client
+from rayflake_core.errors import BuildError, UserError
 
 
 class BackendLocker:

@@ -9,7 +9,6 @@ from pathlib import Path, PurePosixPath
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from rayflake.errors import UserError
 from rayflake.project.locks.completion import for_package
 from rayflake.project.locks.package import Package, by_name
 from rayflake.project.locks.stock import stock_wheels
@@ -17,7 +16,8 @@ from rayflake.project.locks.uv import workspace_root
 from rayflake.project.locks.uv_tool import settings_in
 from rayflake.project.settings import Project
 from rayflake.project.target import Target
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 _FILES = ("pyproject.toml", "setup.py")
 # Later releases have no pkg_resources.

@@ -4,7 +4,6 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from rayflake.errors import UserError
 from rayflake.project.locks.completion import complete
 from rayflake.project.locks.package import Lock
 from rayflake.project.locks.poetry import PoetryLock
@@ -14,6 +13,7 @@ from rayflake.project.locks.uv import UvLock, workspace_root
 from rayflake.project.locks.uv_sources import sources_of
 from rayflake.project.settings import Project
 from rayflake.project.target import PYTHONS, Target
+from rayflake_core.errors import UserError
 
 POETRY, UV, PYLOCK, REQUIREMENTS = "poetry.lock", "uv.lock", "pylock.toml", "requirements.txt"
 

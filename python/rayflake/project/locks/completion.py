@@ -4,14 +4,14 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from rayflake.errors import UserError
 from rayflake.project.locks.package import Package, Selection, backend_key, is_source
 from rayflake.project.locks.record import Record
 from rayflake.project.locks.uv import workspace_root
 from rayflake.project.locks.uv_tool import settings_in
 from rayflake.project.settings import Project, Table, pyproject_in
 from rayflake.project.target import Target
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 # With none of the keys after them, these backends only copy files, and the metadata is all in [project].
 _COPYING_BACKENDS = {

@@ -8,14 +8,13 @@ from typing import Any
 import rattler
 import rattler.exceptions
 
-from rayflake.errors import UserError
 from rayflake.flake import FLAKE
 from rayflake.project.settings import Project, suggest
 from rayflake.project.target import GLIBC_PACKAGE, KNOWN
-from rayflake_build.audit.native_names import NATIVE_PACKAGES, conda_name_for
-from rayflake_build.conda.channel import channel_url
-from rayflake_build.conda.lock_entry import lock_entry
-from rayflake_build.errors import redact
+from rayflake_builders.conda.channel import channel_url
+from rayflake_builders.conda.lock_entry import lock_entry
+from rayflake_core.audit.native_names import NATIVE_PACKAGES, conda_name_for
+from rayflake_core.errors import UserError, redact
 
 Packages = Sequence[dict[str, Any]]
 

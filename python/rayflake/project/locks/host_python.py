@@ -5,15 +5,14 @@ import os
 import sys
 from pathlib import Path
 
-from rayflake.errors import UserError
 from rayflake.project.locks.uv_tool import run_uv
-from rayflake_build.errors import redact
+from rayflake_core.errors import UserError, redact
 
 
 async def _install(spec: str, prefix: Path) -> None:
     import rattler
 
-    from rayflake_build.conda.channel import channel_url
+    from rayflake_builders.conda.channel import channel_url
 
     machine = rattler.VirtualPackage.detect()
     records = await rattler.solve([channel_url()], [f"python {spec}"], virtual_packages=machine)

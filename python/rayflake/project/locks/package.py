@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from rayflake.errors import UserError
 from rayflake.project.target import PythonRange, Target
+from rayflake_core.errors import UserError
 
 # name, version, origin, file, sha256, subdirectory and build. docs/architecture.md describes them.
 Package = dict[str, Any]

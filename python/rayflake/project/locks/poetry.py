@@ -11,7 +11,6 @@ from packaging.markers import InvalidMarker, Marker, UndefinedComparison, Undefi
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from poetry.core.constraints.version import Version, parse_constraint
 
-from rayflake.errors import UserError
 from rayflake.project.locks.package import (
     RESTORE,
     NoUsableFileError,
@@ -25,7 +24,8 @@ from rayflake.project.locks.package import (
 from rayflake.project.locks.record import Record
 from rayflake.project.settings import Project, Table, parse_toml, read_text
 from rayflake.project.target import PythonRange, Target
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 FILE_NAME = "poetry.lock"
 _RENEW = "Run `rayflake lock` (or `poetry lock`, with Poetry 2) in the project's folder."

@@ -18,11 +18,10 @@ from poetry.repositories.installed_repository import InstalledRepository
 from poetry.utils.authenticator import Authenticator
 from poetry.utils.env import NullEnv
 
-from rayflake.errors import UserError
 from rayflake.project.locks.poetry import FILE_NAME
 from rayflake.project.locks.uv_sources import refuse_ignored_sources
 from rayflake.project.settings import Project
-from rayflake_build.errors import redact
+from rayflake_core.errors import UserError, redact
 
 
 def _refusal(project: Project, error: Exception) -> UserError:

@@ -13,7 +13,6 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pip._internal.models.index import PyPI
 
-from rayflake.errors import UserError
 from rayflake.project.locks.package import (
     RESTORE,
     NoUsableFileError,
@@ -25,7 +24,8 @@ from rayflake.project.locks.package import (
 )
 from rayflake.project.settings import Project, Table, read_toml
 from rayflake.project.target import PythonRange, Target
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 UNKNOWN_HASH = "0" * 64
 _PUBLIC_HOSTS = (PyPI.netloc, PyPI.file_storage_domain)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from rayflake.documents import BadDocument, read_json
-from rayflake.errors import UserError
 from rayflake.project.locks.package import RESTORE, Package, by_name
 from rayflake.project.schemas import errors_in
 from rayflake.project.settings import Project, Table, check_size
 from rayflake.project.target import GLIBC_PACKAGE, release_of
+from rayflake_core.errors import UserError
 
 FILE_NAME = "rayflake.lock"
 FORMAT_VERSION = 2

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rayflake.errors import UserError
 from rayflake.files import write_atomically
 from rayflake.project.locks import conda_solve, poetry, uv
 from rayflake.project.locks.backends import BackendLocker
@@ -23,7 +22,8 @@ from rayflake.project.locks.workbench import lock_workbench
 from rayflake.project.plan import make_plan
 from rayflake.project.settings import Project, Table, read_text, read_toml, suggest
 from rayflake.project.target import GLIBC_PACKAGE, GLIBCS, PYTHONS, Target, choose_glibc, choose_python
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 
 @dataclass(frozen=True)

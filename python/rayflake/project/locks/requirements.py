@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rayflake.errors import UserError
 from rayflake.project.locks.package import Package, Selection
 from rayflake.project.locks.pylock import Document, declared_pythons, python_range, unmet_dependency
 from rayflake.project.locks.record import Record, digest_of
@@ -13,6 +12,7 @@ from rayflake.project.locks.requirements_file import read_requirements
 from rayflake.project.locks.uv_sources import refuse_ignored_sources, sources_of
 from rayflake.project.settings import Project, Table, pyproject_in
 from rayflake.project.target import Target
+from rayflake_core.errors import UserError
 
 FILE_NAME = "requirements.txt"
 

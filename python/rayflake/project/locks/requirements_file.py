@@ -10,11 +10,10 @@ from typing import Any
 from pip._internal.exceptions import PipError
 from pip._internal.req.req_file import RequirementsFileParser, get_line_parser
 
-from rayflake.errors import UserError
 from rayflake.project.locks.package import without_password
 from rayflake.project.settings import check_size
-from rayflake_build.errors import redact
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError, redact
+from rayflake_core.names import normalize_name
 
 
 @dataclass

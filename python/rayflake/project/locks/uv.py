@@ -10,14 +10,14 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from rayflake.errors import UserError
 from rayflake.project.locks.host_python import python_for
 from rayflake.project.locks.package import RESTORE, Package, Selection
 from rayflake.project.locks.pylock import UNKNOWN_HASH, Document, declared_pythons, python_range
 from rayflake.project.locks.uv_tool import output_of, query_only_python, run_uv, settings_in, words_of
 from rayflake.project.settings import Project, pyproject_in, read_text
 from rayflake.project.target import PythonRange, Target
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 FILE_NAME = "uv.lock"
 _IS_STALE = re.compile("Resolving despite existing lockfile|Ignoring existing lockfile|needs to be updated")

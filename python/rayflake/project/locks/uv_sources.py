@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from rayflake.errors import UserError
 from rayflake.project.settings import Project, Table
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 
 def sources_of(project: Project) -> dict[str, list[Table]]:

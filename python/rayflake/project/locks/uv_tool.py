@@ -10,9 +10,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from rayflake.errors import UserError
 from rayflake.project.settings import Table, pyproject_in, read_toml
-from rayflake_build.errors import redact
+from rayflake_core.errors import UserError, redact
 
 # uv wants an interpreter of the project's version even to compare a lock with its project. This one is the CLI's own
 # Python under that version's name. It answers uv's query and runs nothing else, so none of the project's code runs.

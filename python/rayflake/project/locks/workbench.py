@@ -7,14 +7,14 @@ from contextlib import suppress
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
-from rayflake.errors import UserError
 from rayflake.project.locks.additions import Resolver
 from rayflake.project.locks.package import Package, Selection, is_source
 from rayflake.project.locks.record import FILE_NAME, Record
 from rayflake.project.locks.stock import stock_native, stock_tools
 from rayflake.project.settings import Project, Table
 from rayflake.project.target import Target
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 LAYER = "workbench"
 # TensorBoard has no login, so it stays on loopback and is reached through JupyterLab's proxy.

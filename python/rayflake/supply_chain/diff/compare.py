@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
-from rayflake.oci.image import INVENTORY, Image, Layer
+from rayflake.registry.image import INVENTORY, Image, Layer
 from rayflake.supply_chain.diff.files import PackageKey, changed_files
 
 Packages = dict[PackageKey, dict[str, Any]]

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, fields
 from typing import IO, Any
 
 from rayflake.documents import read_json
-from rayflake.oci.image import Image, Layer, path_of
-from rayflake_build.names import normalize_name
+from rayflake.registry.image import Image, Layer, path_of
+from rayflake_core.names import normalize_name
 
 PackageKey = tuple[str, str]
 

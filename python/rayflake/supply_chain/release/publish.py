@@ -4,12 +4,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from rayflake.errors import UserError
-from rayflake.oci.copy import CopyError, push
-from rayflake.oci.image import Layout
-from rayflake.oci.reference import Reference, parse_reference
+from rayflake.registry.copy import CopyError, push
+from rayflake.registry.image import Layout
+from rayflake.registry.reference import Reference, parse_reference
 from rayflake.supply_chain.release.signing import Key, sign
 from rayflake.supply_chain.release.tags import immutable_tag, moving_tag
+from rayflake_core.errors import UserError
 
 _SKOPEO = Path("skopeo")
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rayflake.errors import UserError
-from rayflake.oci.reference import Reference
 from rayflake.programs import output_of
+from rayflake.registry.reference import Reference
 from rayflake.supply_chain.sbom import CYCLONEDX_FILE, SPDX_FILE
+from rayflake_core.errors import UserError
 
 # In the signature, since a label would give each commit another digest.
 REVISION = "org.opencontainers.image.revision"

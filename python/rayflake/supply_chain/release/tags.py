@@ -1,8 +1,8 @@
 """The tags that a release gets."""
 
-from rayflake.errors import UserError
-from rayflake.oci.image import Image
-from rayflake.oci.reference import LONGEST_TAG, is_tag, valid_tag
+from rayflake.registry.image import Image
+from rayflake.registry.reference import LONGEST_TAG, is_tag, valid_tag
+from rayflake_core.errors import UserError
 
 # Package, its word in the tag, and how many parts of its version follow.
 _VERSIONS = [

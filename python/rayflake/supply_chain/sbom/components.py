@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 
 from rayflake.supply_chain.sbom.cpes import cpes_for
 from rayflake.supply_chain.sbom.licenses import declared_by_wheel
-from rayflake_build.names import normalize_name
+from rayflake_core.names import normalize_name
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
-from rayflake.errors import UserError
-from rayflake_build.names import normalize_name
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 FILE_NAME = "rayflake-allowlist.toml"
 _VERSION = 1

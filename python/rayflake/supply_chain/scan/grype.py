@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rayflake.errors import UserError
 from rayflake.programs import output_of
 from rayflake.supply_chain.scan.packages import Package
+from rayflake_core.errors import UserError
 
 # The user's own grype settings still choose the database. These they may not change.
 _SETTINGS = {

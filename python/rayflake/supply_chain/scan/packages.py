@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from rayflake.documents import BadDocument, check_shape, read_json
-from rayflake.errors import UserError
 from rayflake.supply_chain.sbom.cyclonedx import FURTHER_CPE
+from rayflake_core.errors import UserError
 
 _EXTERNAL_REFERENCE = {"referenceType": str, "referenceLocator": str}
 _SPDX = {"packages": [{"name": str, "versionInfo?": str, "externalRefs?": [_EXTERNAL_REFERENCE]}]}

@@ -10,16 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-# Where the section headers are, the size of one, their number, and which has their names.
-_ELF = struct.Struct("<5s35xQ10xHHH")
-# Name, offset and size.
-_SECTION = struct.Struct("<I20xQQ")
+from rayflake_core.elf import sections_named
+
 # Magic number, size of the header, size of the entries.
 _CONTAINER = struct.Struct("<I2xHQ")
 # Kind, size of the header, size of the code, architecture, flags.
 _ENTRY = struct.Struct("<H2xIQ12xI8xQ")
 _MAGIC = 0xBA55ED50
-_SECTION_NAME = b".nv_fatbin\0"
 _PTX, _MACHINE_CODE = 1, 2
 _SUFFIX_FLAGS = {"a": 1 << 20, "f": 1 << 21}
 
@@ -39,7 +36,8 @@ def targets_of(library: Path) -> set[Target]:
     """Empty for a file with no GPU code, or with some that this can't read: a part of the answer would mislead."""
     try:
         with library.open("rb") as file:
-            return {target for start, end in _sections(file) for target in _targets(file, start, end)}
+            sections = sections_named(file, ".nv_fatbin")
+            return {target for section in sections for target in _targets(file, section.start, section.stop)}
     except (OSError, OverflowError, ValueError, struct.error):
         return set()
 
@@ -51,17 +49,6 @@ def _read(file: BinaryIO, offset: int, size: int) -> bytes:
 
 def _unpack(file: BinaryIO, offset: int, layout: struct.Struct) -> tuple[int, ...]:
     return layout.unpack(_read(file, offset, layout.size))
-
-
-def _sections(file: BinaryIO) -> Iterator[tuple[int, int]]:
-    magic, table, header_size, count, names_index = _ELF.unpack(_read(file, 0, _ELF.size))
-    if magic != b"\x7fELF\x02":
-        return
-    _, names, _ = _unpack(file, table + names_index * header_size, _SECTION)
-    for index in range(count):
-        name, offset, size = _unpack(file, table + index * header_size, _SECTION)
-        if _read(file, names + name, len(_SECTION_NAME)) == _SECTION_NAME:
-            yield offset, offset + size
 
 
 def _targets(file: BinaryIO, position: int, section_end: int) -> Iterator[Target]:

@@ -1,0 +1,145 @@
+"""Calling Nix, with its errors and progress in our own words."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Collection, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from rayflake.flake import FLAKE
+from rayflake.image.store_lock import share_store
+from rayflake_core.errors import UserError
+
+_DERIVATION = re.compile(r"/\S+/[0-9a-z]{32}-(\S+)\.drv")
+
+
+@cache
+def bootstrap() -> None:
+    """Installs Nix and the seed if they are missing, and takes over the settings that this Nix lacks."""
+    command = ["sh", str(FLAKE / "bootstrap"), "sh", "-c", 'printf %s "${NIX_CONFIG:-}"']
+    result = subprocess.run(command, env=os.environ | {"RAYFLAKE_PYTHON": sys.executable}, stdout=subprocess.PIPE)
+    if result.returncode:
+        raise UserError("Nix could not be set up; the cause is above.")
+    os.environ["NIX_CONFIG"] = result.stdout.decode()
+    share_store()
+
+
+def _lines_of(nix: "subprocess.Popen[str]") -> Any:
+    """Nix's messages. One that it waits is shown at once: that may take as long as another build."""
+    assert nix.stderr
+    for line in nix.stderr:
+        if line.startswith("waiting for") and "lock" in line:
+            print(f"Another Nix command is at work: {line.strip()}", file=sys.stderr)
+        else:
+            yield line
+
+
+def _run(*command: str | Path) -> tuple[str, str]:
+    """Returns the output and the messages."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
+        with subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE, text=True, errors="replace") as nix:
+            messages = "".join(_lines_of(nix))
+        if nix.returncode:
+            refusals = re.findall(r"error: rayflake: (.*)", messages)
+            raise UserError(refusals[-1] if refusals else f"{command[0]} failed:\n{messages.strip()[-2000:]}")
+        output.seek(0)
+        return output.read(), messages
+
+
+def _new_command(*arguments: str) -> str:
+    return _run("nix", "--extra-experimental-features", "nix-command", *arguments)[0]
+
+
+def evaluate(attribute: str, request: dict[str, Any]) -> Any:
+    """An attribute of nix/for-cli.nix."""
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(request, file, default=str)
+        file.flush()
+        options = ["--eval", "--json", "--strict", "--read-write-mode", "--attr", attribute]
+        return json.loads(
+            _run("nix-instantiate", FLAKE / "nix/for-cli.nix", "--argstr", "request", file.name, *options)[0]
+        )
+
+
+def unbuilt(derivations: Sequence[str]) -> list[str]:
+    """What must be built for them. That leaves out the inputs of whatever a binary cache has."""
+    _, report = _run("nix-store", "--realise", "--dry-run", *derivations)
+    return [line.strip() for line in report.splitlines() if _DERIVATION.fullmatch(line.strip())]
+
+
+def absent(paths: Sequence[str]) -> set[str]:
+    return set(_run("nix-store", "--check-validity", "--print-invalid", *paths)[0].split())
+
+
+def add(folders: Sequence[Path]) -> list[str]:
+    return _run("nix-store", "--add", *folders)[0].split() if folders else []
+
+
+def inputs_of(derivations: Sequence[str]) -> list[str]:
+    """All that went into them, as far as the store has it."""
+    return _run("nix-store", "--query", "--requisites", "--include-outputs", *derivations)[0].split()
+
+
+def variables_of(derivations: Sequence[str]) -> list[dict[str, str]]:
+    shown = json.loads(_new_command("show-derivation", *derivations))
+    # Nix 2.33 moved them under a key.
+    return [derivation["env"] for derivation in shown.get("derivations", shown).values()]
+
+
+def keep(paths: Sequence[str], link: Path) -> None:
+    """Keeps store paths from garbage collection for as long as `link` exists."""
+    _run("nix-store", "--realise", *paths, "--indirect", "--add-root", link)
+
+
+def all_paths() -> dict[str, dict[str, Any]]:
+    """Each path of the store, with its `narSize`, its `references` and perhaps its `deriver`."""
+    shown = json.loads(_new_command("path-info", "--all", "--json"))
+    # It is a list before Nix 2.19.
+    return {each["path"]: each for each in shown} if isinstance(shown, list) else shown
+
+
+def roots() -> list[tuple[str, str]]:
+    """Each link or process that keeps a store path, with that path."""
+    lines = _run("nix-store", "--gc", "--print-roots")[0].splitlines()
+    return [(holder.strip('"'), path) for holder, _, path in (line.rpartition(" -> ") for line in lines)]
+
+
+def is_on(setting: str) -> bool:
+    return f"{setting} = true" in _new_command("show-config").splitlines()
+
+
+def delete(paths: Collection[str]) -> None:
+    """Nix refuses a path that is in use."""
+    if paths:
+        _run("nix-store", "--delete", *paths)
+
+
+def realise(derivations: Sequence[str], steps: int, link: Path) -> None:
+    """Builds derivations and keeps them by `link`, with a line for each of the steps."""
+    command = ["nix-store", "--realise", *derivations, "--indirect", "--add-root", str(link), "--no-build-output"]
+    started, messages = 0, []
+    with subprocess.Popen(
+        [*command, "--option", "log-lines", "120"],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+    ) as nix:
+        for line in _lines_of(nix):
+            step = _DERIVATION.search(line)
+            if step and line.startswith("building "):
+                started += 1
+                print(f"[{started}/{steps}] {step[1]}", file=sys.stderr)
+            elif not _DERIVATION.fullmatch(line.strip()):
+                messages.append(line)
+    if nix.returncode:
+        # Nix goes on to name each step that needed the one that failed.
+        errors = re.split(r"^error:\s", "".join(messages), flags=re.MULTILINE)
+        first = (errors[1] if len(errors) > 1 else errors[0]).strip()
+        verdict = re.search(r"> rayflake: (the image would not work:.*?under \[tool\.rayflake\]\.)", first, re.DOTALL)
+        raise UserError(re.sub(r"\n *> ", "\n", verdict[1]) if verdict else first)

@@ -1,0 +1,82 @@
+"""The places that skopeo can copy an image to, and where each one's tag goes."""
+
+import re
+from dataclasses import dataclass
+
+from rayflake.registry.reference import Reference, parse_reference
+from rayflake_core.errors import UserError
+
+_FORMS = {
+    "docker://": "REGISTRY/NAME[:TAG]",
+    "oci:": "DIR[:TAG]",
+    "oci-archive:": "FILE[:TAG]",
+    "docker-archive:": "FILE[:NAME[:TAG]]",
+    "docker-daemon:": "NAME[:TAG]",
+    "containers-storage:": "NAME[:TAG]",
+    "dir:": "DIR",
+}
+# An OCI layout has a grammar of its own: it takes a whole name, and refuses a tag such as `_a`.
+_LAYOUT_TAG = re.compile(r"[A-Za-z0-9]+(?:(?:[-._:@+/]|--)[A-Za-z0-9]+)*")
+
+
+@dataclass(frozen=True)
+class Destination:
+    transport: str
+    # A file, a folder, or a store in brackets.
+    place: str = ""
+    reference: Reference | None = None
+    layout_tag: str = ""
+
+    @property
+    def in_registry(self) -> Reference | None:
+        return self.reference if self.transport == "docker://" else None
+
+    @property
+    def keeps_lists(self) -> bool:
+        """Whether it can hold several manifests under one name."""
+        return self.transport in ("docker://", "oci:", "oci-archive:", "dir:")
+
+    def for_skopeo(self, name: str, tag: str) -> str:
+        """With `name` and `tag` wherever the user left them out."""
+        start = self.transport + self.place
+        if self.transport == "dir:":
+            return start
+        if self.transport in ("oci:", "oci-archive:"):
+            chosen = self.layout_tag or tag
+            return f"{start}:{chosen}" if _LAYOUT_TAG.fullmatch(chosen) else start
+        reference = self.reference
+        if reference is None:
+            return f"{start}:{name}:{tag}"
+        separator = ":" if self.transport == "docker-archive:" else ""
+        return f"{start}{separator}{reference if reference.tag or reference.digest else reference.with_tag(tag)}"
+
+
+def parse_destination(text: str) -> Destination:
+    transport = next((each for each in _FORMS if text.startswith(each)), None)
+    if transport is None:
+        raise UserError(
+            f"--to {text}: a destination starts with one of {', '.join(_FORMS)}. For a registry, write docker://{text}."
+        )
+    destination = _parse(transport, text.removeprefix(transport))
+    if destination is None:
+        hint = ", with NAME in lower case" if "NAME" in _FORMS[transport] else ""
+        raise UserError(f"--to {text!r} is not valid. Write {transport}{_FORMS[transport]}{hint}.")
+    return destination
+
+
+def _parse(transport: str, rest: str) -> Destination | None:
+    if transport == "dir:":
+        return Destination(transport, rest) if rest else None
+    place = ""
+    if transport in ("oci:", "oci-archive:", "docker-archive:"):
+        place, _, rest = rest.partition(":")
+        if not (place and rest):
+            return Destination(transport, place) if place else None
+        if transport != "docker-archive:":
+            return Destination(transport, place, layout_tag=rest) if _LAYOUT_TAG.fullmatch(rest) else None
+    elif transport == "containers-storage:" and rest.startswith("["):
+        store, bracket, rest = rest.partition("]")
+        place = store + bracket
+    reference = parse_reference(rest)
+    # skopeo takes a tag or a digest, and not both.
+    return Destination(transport, place, reference) if reference and not (reference.tag and reference.digest) else None

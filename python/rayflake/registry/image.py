@@ -1,0 +1,234 @@
+"""Reading an image that rayflake built, from an OCI layout or a registry, one layer at a time."""
+
+import csv
+import gzip
+import hashlib
+import os
+import tarfile
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, cast
+
+import zstandard
+
+from rayflake.documents import Each, check_shape, read_json
+from rayflake.programs import output_of
+from rayflake.registry.reference import Reference, is_digest, parse_reference
+from rayflake.registry.skopeo import login_advice, reaching
+from rayflake_core.errors import UserError
+
+INVENTORY = "/usr/share/rayflake/inventory.json"
+_DAMAGE = (ValueError, csv.Error, tarfile.TarError, zstandard.ZstdError, zlib.error, gzip.BadGzipFile, EOFError)
+_SOURCES = "Give an OCI layout (`rayflake build --to oci:DIR`, `nix build .#IMAGE.oci`) or docker://REGISTRY/NAME:TAG."
+
+_INDEX = {"manifests": [{"digest": str, "annotations?": Each(str)}]}
+_MANIFEST = {"config": {"digest": str}, "layers": [{"digest": str, "size": int, "mediaType": str}]}
+_CONFIG = {
+    "config?": {"Env?": [str], "Labels?": Each(str)},
+    "history?": [{"created_by?": str}],
+    "rootfs": {"diff_ids": [str]},
+}
+_INVENTORY = {
+    "image": str,
+    "packages": [{"type": str, "name": str, "version": str, "layer": str, "file?": str, "sha256?": str}],
+}
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    digest: str
+    size: int
+    media_type: str
+    # The digest of its tar, which compression does not change.
+    diff_id: str
+
+
+def path_of(member_name: str) -> str:
+    return os.path.normpath("/" + member_name.lstrip("/"))
+
+
+class Image(ABC):
+    def __init__(self, reference: str, folder: Path) -> None:
+        self.reference = reference
+        self.folder = folder
+        with self.reading("its manifest"):
+            raw = self._manifest()
+            self.digest = self._manifest_digest = f"sha256:{hashlib.sha256(raw).hexdigest()}"
+            manifest = read_json(raw, {})
+            if "manifests" in manifest:
+                self._manifest_digest = self._only_image_in(manifest)
+                manifest = read_json(self._listed_manifest(self._manifest_digest), {})
+            check_shape(manifest, _MANIFEST)
+        with self.reading("its config"):
+            config = read_json(self._config(manifest["config"]["digest"]), _CONFIG)
+            self.settings: dict[str, Any] = config.get("config") or {}
+            steps = [
+                step.get("created_by") or "" for step in config.get("history") or [] if not step.get("empty_layer")
+            ]
+            names = {at: step.split()[-1] for at, step in enumerate(steps) if step.startswith("rayflake layer ")}
+            blobs = zip(manifest["layers"], config["rootfs"]["diff_ids"], strict=True)
+            self.layers = [
+                Layer(names.get(at, f"#{at + 1}"), blob["digest"], blob["size"], blob["mediaType"], diff_id)
+                for at, (blob, diff_id) in enumerate(blobs)
+            ]
+
+    def _only_image_in(self, index: dict[str, Any]) -> str:
+        """A lazy image is a list of the image and its SOCI index."""
+        check_shape(index, _INDEX)
+        images = [each["digest"] for each in index["manifests"] if not each.get("artifactType")]
+        if len(images) != 1 or not is_digest(images[0]):
+            raise UserError(f"{self.reference} is a list of images. Name the one for linux/amd64 by its digest.")
+        return str(images[0])
+
+    @abstractmethod
+    def _manifest(self) -> bytes: ...
+
+    @abstractmethod
+    def _listed_manifest(self, digest: str) -> bytes: ...
+
+    @abstractmethod
+    def _config(self, digest: str) -> bytes: ...
+
+    @abstractmethod
+    def fetch(self, layers: Collection[Layer]) -> None:
+        """Makes these layers ready for `members`."""
+
+    @cached_property
+    def inventory(self) -> dict[str, Any]:
+        layers = [layer for layer in self.layers if layer.name == "inventory"]
+        self.fetch(layers)
+        with self.reading(INVENTORY):
+            for layer in layers:
+                for member, content in self.members(layer):
+                    if content and path_of(member.name) == INVENTORY:
+                        inventory: dict[str, Any] = read_json(content.read(), {"version": int})
+                        if inventory["version"] != 1:
+                            raise UserError(f"{self.reference} was built by a newer rayflake. Upgrade this one.")
+                        check_shape(inventory, _INVENTORY)
+                        return inventory
+        raise UserError(f"{self.reference} has no list of packages: rayflake did not build it, or it was flattened.")
+
+    def members(self, layer: Layer) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
+        """Each entry of the layer, with its content if it is a file. That can be read until the next entry is taken."""
+        with self._blob(layer.digest).open("rb") as blob:
+            stream: IO[bytes] = blob
+            if layer.media_type.endswith("zstd"):
+                stream = zstandard.ZstdDecompressor().stream_reader(blob, read_across_frames=True)
+            elif layer.media_type.endswith("gzip"):
+                stream = cast(IO[bytes], gzip.GzipFile(fileobj=blob))
+            if os.fstat(blob.fileno()).st_size != layer.size:
+                raise UserError(f"{self.reference}: the layer {layer.name} is incomplete. Copy the image again.")
+            with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
+                for member in tar:
+                    yield member, tar.extractfile(member) if member.isfile() else None
+
+    @contextmanager
+    def reading(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except _DAMAGE as error:
+            raise UserError(f"{self.reference}: {part} is damaged ({error}). Copy the image again.") from error
+
+    def _blob(self, digest: str) -> Path:
+        if not is_digest(digest):
+            raise UserError(f"{self.reference}: {digest!r} is not a digest. Copy the image again.")
+        return self.folder.joinpath("blobs", *digest.split(":"))
+
+
+class Layout(Image):
+    def __init__(self, reference: str, folder: Path, tag: str | None = None) -> None:
+        self._tag = tag
+        super().__init__(reference, folder)
+
+    def _manifest(self) -> bytes:
+        if not (self.folder / "index.json").is_file():
+            raise UserError(
+                f"{self.reference} {'is no image' if self.folder.exists() else 'does not exist'}. {_SOURCES}"
+            )
+        entries = read_json((self.folder / "index.json").read_bytes(), _INDEX)["manifests"]
+        tags = {(each.get("annotations") or {}).get("org.opencontainers.image.ref.name"): each for each in entries}
+        # Copying to oci:DIR again leaves the older images in it, with no tag or before the new one.
+        named = list(filter(None, tags))
+        tag = named[0] if self._tag is None and len(named) == 1 else self._tag
+        if tag not in tags or (tag is None and named):
+            known = ", ".join(named) or "none"
+            raise UserError(f"{self.reference}: name one of its images, as oci:{self.folder}:TAG. Its tags: {known}.")
+        return self._blob(tags[tag]["digest"]).read_bytes()
+
+    def _listed_manifest(self, digest: str) -> bytes:
+        return self._blob(digest).read_bytes()
+
+    def _config(self, digest: str) -> bytes:
+        return self._blob(digest).read_bytes()
+
+    def fetch(self, layers: Collection[Layer]) -> None:
+        """They are on the disk already."""
+
+
+class Remote(Image):
+    """An image in a registry. `folder` is scratch space for the layers that are fetched."""
+
+    def __init__(self, reference: str, folder: Path, location: Reference) -> None:
+        # skopeo takes a tag or a digest, and not both.
+        self._location = location.with_digest(location.digest) if location.digest else location
+        super().__init__(reference, folder)
+
+    def _manifest(self) -> bytes:
+        return self._skopeo("inspect", "--raw", f"docker://{self._location}")
+
+    def _listed_manifest(self, digest: str) -> bytes:
+        return self._skopeo("inspect", "--raw", f"docker://{self._location.with_digest(digest)}")
+
+    def _config(self, digest: str) -> bytes:
+        return self._skopeo("inspect", "--raw", "--config", self._pinned)
+
+    def fetch(self, layers: Collection[Layer]) -> None:
+        if not layers:
+            return
+        # skopeo copies whole images, but skips a blob that the destination has. So each layer that is not wanted gets
+        # a sparse file in its place, and gigabytes stay in the registry.
+        unwanted = {layer.digest: layer.size for layer in self.layers}
+        for layer in layers:
+            unwanted.pop(layer.digest, None)
+            self._blob(layer.digest).unlink(missing_ok=True)
+        for digest, size in unwanted.items():
+            self._blob(digest).parent.mkdir(parents=True, exist_ok=True)
+            self._blob(digest).touch()
+            os.truncate(self._blob(digest), size)
+        self._skopeo(
+            "copy", "--insecure-policy", "--dest-oci-accept-uncompressed-layers", self._pinned, f"oci:{self.folder}"
+        )
+
+    @property
+    def _pinned(self) -> str:
+        """The tag may move while we read."""
+        return f"docker://{self._location.with_digest(self._manifest_digest)}"
+
+    def _skopeo(self, command: str, *arguments: str) -> bytes:
+        with reaching(self._location, "src-" if command == "copy" else "") as (options, variables):
+            failure = f"{self.reference} cannot be read."
+            try:
+                return output_of("skopeo", command, *options, *arguments, failure=failure, environment=variables)
+            except UserError as error:
+                raise UserError(f"{error}{login_advice(self._location, str(error))}") from None
+
+
+def open_image(reference: str, scratch: Path) -> Image:
+    location = parse_reference(reference.removeprefix("docker://"))
+    if reference.startswith("docker://"):
+        if location is None:
+            raise UserError(f"{reference!r} is not valid. Write docker://REGISTRY/NAME:TAG, with NAME in lower case.")
+        return Remote(reference, scratch, location)
+    if reference.startswith("oci:"):
+        folder, _, tag = reference.removeprefix("oci:").partition(":")
+        return Layout(reference, Path(folder), tag or None)
+    # What `build` and `release` print. A mistyped folder has no tag or digest, so no registry hears of it.
+    if location and location.registry and (location.digest or location.tag) and not Path(reference).exists():
+        return Remote(reference, scratch, location)
+    return Layout(reference, Path(reference))

@@ -1,0 +1,62 @@
+"""The image to run. One that is loaded serves until something changes that the mounted folder cannot supply."""
+
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from rayflake.image.build import Build, building
+from rayflake.image.state import state_folder
+from rayflake.project.code.patterns import RULES, Anywhere
+from rayflake.project.locks.record import digest_of
+from rayflake.project.settings import Project
+from rayflake.run.additions import Mount
+from rayflake.run.engine import Engine
+from rayflake.run.generated import extract_generated, generated_mounts
+from rayflake.run.loaded_images import remove_superseded, repository_of
+from rayflake_core.static_metadata import import_roots
+
+_BUILD_SCRIPTS = ["setup.py", "build.py", "hatch_build.py", "pdm_build.py"]
+_is_build_input = Anywhere(RULES["buildInputs"] + _BUILD_SCRIPTS)
+_is_prose = Anywhere(["*.md", "*.rst", "README*"])
+
+
+@dataclass(frozen=True)
+class LocalImage:
+    name: str
+    # What a container needs beside the project's folder.
+    mounts: list[Mount]
+
+
+def _key_of(project: Project, build: Build) -> str:
+    """Covers all of the image outside /workspace, and what a backend compiles."""
+    has_src = any(name.startswith("src/") for name in build.files.code.files)
+    roots = [import_roots(own["name"], own["pyproject"], project.folder / own["path"]) for own in build.plan["own"]]
+    sources = build.files.own_source.files if build.files.own_source else []
+    inputs = [name for name in sources if _is_build_input(f"/{name}") and not _is_prose(f"/{name}")]
+    return digest_of([build.base_key, has_src, roots, build.own_source_digests(inputs)])[:16]
+
+
+def local_image(project: Project, kind: str, engine: Engine) -> LocalImage:
+    with building(project, kind) as build:
+        key, repository = _key_of(project, build), repository_of(project.folder)
+        name, extras = f"{repository}:{key}", state_folder(project, "run", engine.program) / key
+        is_loaded = name in engine.images_in(repository)
+        if not (is_loaded and extras.exists()):
+            engine.check_storage()
+            oci = build.image().oci
+            extract_generated(oci, build, extras)
+            if not is_loaded:
+                print(f"Loading the image into {engine.program}", file=sys.stderr)
+                engine.load(oci, name, build.skopeo)
+            # Only now: the new image has taken over the layers that they share.
+            remove_superseded(engine, project.folder, name)
+            _remove_unused(extras.parent, {each.rpartition(":")[2] for each in engine.images_in(repository)})
+        return LocalImage(name, generated_mounts(extras, build.plan["target"]["python"]))
+
+
+def _remove_unused(folder: Path, keys: set[str]) -> None:
+    for extras in folder.iterdir():
+        # One with a dot is still being written by another run.
+        if extras.name not in keys and not extras.name.startswith("."):
+            shutil.rmtree(extras, ignore_errors=True)

@@ -1,0 +1,34 @@
+"""Joins NVIDIA's wheels, conda-forge's nvcc and a gcc that it accepts into one toolkit for builds."""
+
+from pathlib import Path
+from typing import Any
+
+from rayflake_builders.pkgs.cuda_view import toolkit_files, write_view
+from rayflake_core.trees import files_under, make_room
+
+# From conda's layout to that of NVIDIA's installer, which build scripts know.
+_PLACES = {"bin": "bin", "nvvm": "nvvm", "targets/x86_64-linux/include": "include", "targets/x86_64-linux/lib": "lib64"}
+_DRIVERS = ["cc", "c++", "cpp", "gcc", "g++"]
+
+
+def _link_nvcc(prefix: Path, toolkit: Path) -> None:
+    """Its headers replace the wheels', since they must be of its own release."""
+    for folder, place in _PLACES.items():
+        for file in files_under(prefix / folder):
+            # conda's libcudart.so leads nowhere: that library is the project's.
+            if file.exists():
+                make_room(toolkit / place / file.relative_to(prefix / folder)).symlink_to(file)
+
+
+def _link_gcc(prefix: Path, toolkit: Path) -> None:
+    for driver in _DRIVERS:
+        for name in (driver, f"x86_64-conda-linux-gnu-{driver}"):
+            make_room(toolkit / "bin" / name).symlink_to(prefix / "bin" / name)
+
+
+def build(spec: dict[str, Any], out: Path) -> None:
+    write_view(toolkit_files(spec["wheels"]), spec["prefix"], out)
+    if spec["nvcc"]:
+        _link_nvcc(Path(spec["nvcc"]), out)
+    if spec["gcc"]:
+        _link_gcc(Path(spec["gcc"]), out)

@@ -1,0 +1,21 @@
+"""The audit of an image's libraries and of its packages' paths."""
+
+from collections.abc import Sequence
+
+from rayflake_core.audit.clashes import clash_findings
+from rayflake_core.audit.finding import Finding, printable
+from rayflake_core.audit.libraries import library_findings
+from rayflake_core.audit.summary import Summary
+
+
+def audit(summaries: Sequence[Summary], *, last_only: bool = False, library_path: str = "") -> list[Finding]:
+    """`summaries` run from the bottom of the image to the top, and `library_path` is its LD_LIBRARY_PATH.
+
+    With `last_only`, only the last layer's files are judged. Fatal findings come first.
+    """
+    first_judged = max(len(summaries) - 1, 0) if last_only else 0
+    findings = library_findings(summaries, first_judged, library_path) + clash_findings(summaries, first_judged)
+    return [
+        Finding(printable(finding.id), finding.fatal, printable(finding.message))
+        for finding in sorted(findings, key=lambda finding: (not finding.fatal, finding.id))
+    ]

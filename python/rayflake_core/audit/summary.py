@@ -1,0 +1,71 @@
+"""A layer's summary: all that the audit and the loader's index need to know of it, as JSON.
+
+| Key        | Content                                                                   |
+|------------|---------------------------------------------------------------------------|
+| `files`    | By owner, folder and name, the fingerprint of each file and link          |
+| `replaced` | [path, owner, fingerprint] of what a later owner in the layer wrote over  |
+| `links`    | Each link's target                                                        |
+| `elf`      | Each dynamically linked file, as `read_elf` gives it                      |
+| `searched` | The folders in /etc/ld.so.conf, if the layer has that file                |
+"""
+
+import os
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from rayflake_core.audit.imports import imported_libraries
+from rayflake_core.elf import MAGIC, Elf, read_elf
+
+Summary = dict[str, Any]
+
+_SAMPLE = 2**15
+
+
+def _examine(file: Path) -> tuple[int, str | None, Elf | None]:
+    """The fingerprint, the link's target and the ELF facts. A fingerprint covers a file's size and its two ends."""
+    if file.is_symlink():
+        # Path.readlink would tidy the target.
+        target = os.readlink(file)  # noqa: PTH115
+        return zlib.crc32(b"link\0" + os.fsencode(target)), target, None
+    with file.open("rb") as stream:
+        start = stream.read(_SAMPLE)
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(max(_SAMPLE, size - _SAMPLE))
+        fingerprint = zlib.crc32(b"%d\0%b%b" % (size, start, stream.read()))
+        return fingerprint, None, read_elf(stream) if start.startswith(MAGIC) else None
+
+
+def summarize(entries: Iterable[tuple[str, Path, str]]) -> Summary:
+    """An entry is a path in the image, its file or link on disk, and its owner. Of two for one path, the later wins."""
+    claims: dict[str, list[tuple[Path, str]]] = {}
+    for path, file, owner in entries:
+        if "/__pycache__/" not in path and (file.is_file() or file.is_symlink()):
+            claims.setdefault(path, []).append((file, owner))
+
+    summary: Summary = {"files": {}, "replaced": [], "links": {}, "elf": {}}
+    owned: dict[str, dict[str, Path]] = {}
+    for path, (*earlier, (file, owner)) in sorted(claims.items()):
+        summary["replaced"] += [[path, loser, _examine(lost)[0]] for lost, loser in earlier if loser != owner]
+        fingerprint, target, elf = _examine(file)
+        folder, _, name = path.rpartition("/")
+        summary["files"].setdefault(owner, {}).setdefault(folder, {})[name] = fingerprint
+        if target is not None:
+            summary["links"][path] = target
+            continue
+        owned.setdefault(owner, {})[path] = file
+        if elf is not None:
+            summary["elf"][path] = elf
+        if path == "/etc/ld.so.conf":
+            summary["searched"] = configured_folders(os.fsdecode(file.read_bytes()).splitlines())
+
+    for files in owned.values():
+        for path in imported_libraries(files, summary["elf"]):
+            summary["elf"][path]["imported"] = True
+    return summary
+
+
+def configured_folders(lines: Iterable[str]) -> list[str]:
+    """The folders among the lines of an ld.so.conf. What it includes is added on the node."""
+    return [line for line in lines if line.startswith("/")]

@@ -1,0 +1,1 @@
+"""Writing a layer: its tar, its record and its summary."""
