@@ -1,8 +1,6 @@
 # The `rayflake` command: as a package for the host.
-{ lib, selectFiles, stockWith, tools, writeFiles }:
+{ lib, stockWith, tools, writeFiles }:
 let
-  copyOf = name: root: include: lib.copyFiles name root (selectFiles { inherit root include; exclude = [ ]; });
-
   launcher = python: module: setUp: {
     mode = "755";
     text = ''
@@ -16,17 +14,18 @@ let
   };
 
   # The same files that the wheel carries.
-  flake = copyOf "rayflake-source" ../. [ "bootstrap" "flake.nix" "*.lock" "nix" "pyproject.toml" "python" "template" ];
+  source = lib.copyEntries "rayflake-source" ../.
+    [ "bootstrap" "flake.nix" "flake.lock" "poetry.lock" "rayflake.lock" "nix" "plans" "pyproject.toml" "python" "template" ];
   inherit (stockWith [ "main" ]) env;
 in
 {
-  inherit launcher;
+  inherit env launcher source;
 
   package = writeFiles "rayflake" {
     "bin/rayflake" = launcher "${env}/bin/python" "rayflake.cli" ''
       import os
 
-      sys.path.insert(0, "${flake}/python")
+      sys.path.insert(0, "${source}/python")
       os.environ["PATH"] = "${tools.skopeo}/bin:${tools.release}/bin:" + os.environ.get("PATH", "")
     '';
   };

@@ -15,33 +15,18 @@ let
     fetch = call ./fetch.nix;
     tools = call ./tools;
 
-    # From the locks and the settings to the plan
-    pep440 = call ./locks/poetry/pep440.nix;
-    allowsVersion = call ./locks/poetry/allows-version.nix;
-    markers = call ./locks/poetry/markers.nix;
-    chooseFile = call ./locks/poetry/choose-file.nix;
-    contentHash = call ./locks/poetry/content-hash.nix;
-    readPoetryLock = call ./locks/poetry/lock.nix;
-    poetryPackage = call ./locks/poetry/package.nix;
-    selectFromPoetry = call ./locks/poetry;
-    readRecord = call ./locks/record.nix;
-    readRecorded = call ./locks/recorded.nix;
-    readWorkbench = call ./locks/workbench.nix;
-    readCondaLock = call ./locks/conda.nix;
-    stockNative = call ./locks/stock-native.nix;
-    stockWheels = call ./python/stock;
-    readSettings = call ./project/settings.nix;
-    layerOf = call ./layers.nix;
-    planOf = call ./plan.nix;
+    # Plans: the stock ones are committed, and any other is made in a derivation
+    stockPlans = call ./project/stock-plans.nix;
+    planned = call ./project/planned.nix;
+    plannerSource = call ./project/planner-source.nix;
+    stock = scope.projectFrom scope.stockPlans.image scope.stockPlans.sources;
+    stockWith = groups: scope.projectFrom (scope.stockPlans.withGroups groups) scope.stockPlans.sources;
 
-    # From the plan to packages
-    selectFiles = call ./project/select-files.nix;
+    # From a plan to packages
     sourcesIn = call ./project/sources.nix;
     projectFrom = call ./project;
-    loadProject = arguments: let plan = scope.planOf arguments; in scope.projectFrom plan (scope.sourcesIn arguments.projectDir plan);
-    stock = scope.loadProject { projectDir = ../.; };
-    stockWith = groups: scope.loadProject { projectDir = ../.; overrides = { inherit groups; }; };
     withArchives = call ./native/archives.nix;
+    condaPins = call ./native/pins.nix;
     conda = call ./native/link.nix;
     sourceOf = call ./python/source.nix;
     buildWheel = call ./python/build-wheel.nix;
@@ -57,7 +42,6 @@ let
     addedFiles = call ./image/added-files.nix;
     loaderIndex = call ./image/loader-index.nix;
     commandLayer = call ./image/commands.nix;
-    userOf = call ./image/user.nix;
     rootfs = call ./image/rootfs.nix;
     imageConfig = call ./image/config.nix;
     inventoryOf = call ./image/inventory.nix;

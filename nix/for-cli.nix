@@ -5,19 +5,10 @@
 with builtins;
 let
   rayflake = import ./.;
-  inherit (rayflake) lib;
-  inherit (fromJSON (readFile request)) plan image copies finished record inputs;
+  inherit (fromJSON (readFile request)) plan image sources finished record inputs;
 
-  sources = {
-    code = if copies.code == null then null else path { name = "code"; path = copies.code; };
-    inherit (copies) hasLibraries;
-    ownSource = path { name = "own-source"; path = copies.ownSource; };
-    folder = name: path { name = "source"; path = copies.folders.${name}; };
-    patch = name: path { name = "patch"; path = copies.patches.${name}; recursive = false; };
-    archive = { file, sha256, origin, ... }:
-      path { inherit sha256; name = lib.storeName file; path = copies.archives.${origin.path}; recursive = false; };
-  };
-  built = rayflake.buildImage (rayflake.projectFrom plan sources // { finished = mapAttrs (_: storePath) finished; }) image;
+  project = rayflake.projectFrom plan (rayflake.sourcesIn sources);
+  built = rayflake.buildImage (project // { finished = mapAttrs (_: storePath) finished; }) image;
 
   step = derivation: { inherit (derivation) name drvPath; path = derivation.outPath; };
 in

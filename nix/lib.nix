@@ -56,6 +56,15 @@ rec {
     (name: type: if type == "directory" then map (file: "${name}/${file}") (filesUnder (folder + "/${name}")) else [ name ])
     (readDir folder));
 
+  # A store copy of the named files and folders, without what tools leave in a checkout.
+  copyEntries = name: root: entries:
+    let
+      start = stringLength (toString root) + 1;
+      isLitter = file: matches "__pycache__|[.](git|hypothesis|rayflake|venv|.*_cache)|result(-.*)?" (baseNameOf file);
+      leadsTo = file: entry: entry == "." || hasPrefix "${entry}/" "${file}/" || hasPrefix "${file}/" entry;
+    in
+    path { inherit name; path = root; filter = file: _: !isLitter file && any (leadsTo (substring start (-1) file)) entries; };
+
   # A store copy of the named files alone, so that no other file changes its hash.
   copyFiles = name: root: files:
     let

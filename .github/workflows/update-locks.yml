@@ -32,7 +32,7 @@ jobs:
           # GitHub refuses a description of more than 65,536 characters.
           head -c 60000 "$RUNNER_TEMP/report.md" >"$RUNNER_TEMP/body.md"
           git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
-            commit --message 'Update the locks' '*poetry.lock' '*rayflake.lock' nix/locks
+            commit --message 'Update the locks' '*poetry.lock' '*rayflake.lock' plans python/rayflake/data
           gh auth setup-git
           git push --force origin "HEAD:refs/heads/$BRANCH"
           if [ -n "$(gh pr list --head "$BRANCH" --json number --jq '.[].number')" ]; then

@@ -1,10 +1,10 @@
 # `nix flake check`. Only `size` and `sanity` need the image or torch.
-{ lib, buildImage, nixTests, runScript, selectFiles, shells, stock, stockWith, tools }:
+{ lib, buildImage, nixTests, runScript, shells, stock, stockWith, tools }:
 with builtins;
 let
   root = ../..;
   # Each check sees the folders that it reads, so that an edit elsewhere doesn't run it again.
-  sourceOf = include: lib.copyFiles "source" root (selectFiles { inherit root include; exclude = [ "result-*" ]; });
+  sourceOf = lib.copyEntries "source" root;
 
   check = name: entries: variables: runScript ({
     name = "check-${name}";
@@ -13,14 +13,14 @@ let
     source = sourceOf entries;
   } // variables);
 
-  wholeCheckout = [ "**" ];
+  wholeCheckout = [ "." ];
   image = buildImage stock "eks";
 in
 {
   lint = check "lint" wholeCheckout { path = [ shells.tools.env tools.linters tools.go ]; };
-  types = check "types" [ "python" "nix/checks/*.py" "nix/image/*.py" "pyproject.toml" ] { };
+  types = check "types" [ "python" "nix/checks" "nix/image/workbench.py" "pyproject.toml" ] { };
   unit = check "unit" wholeCheckout { };
-  nix = check "nix" [ "tests/nix" "tests/fixtures" "python" "nix" "template" "examples" "pyproject.toml" "*.lock" ] { answers = toJSON nixTests; passAsFile = [ "answers" ]; };
+  nix = check "nix" [ "tests/nix" "python" "plans" "nix/tools" "pyproject.toml" "poetry.lock" "rayflake.lock" ] { answers = toJSON nixTests; passAsFile = [ "answers" ]; };
 
   size = check "size" [ "nix/checks/size.py" ] { path = [ ]; inherit image; };
   sanity = check "sanity" [ "tests/sanity" "tests/support/process.py" "tests/support/stand_ins" "poetry.lock" "rayflake.lock" ] {

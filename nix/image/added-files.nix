@@ -4,7 +4,7 @@
 project: system:
 with builtins;
 let
-  entryOf = path: { url, sha256, executable ? false }: {
+  entryOf = path: { url, sha256, executable }: {
     source = fetch { kind = "url"; inherit url; file = baseNameOf path; sha256 = lib.toLower sha256; setting = "files"; };
     mode = if executable then "755" else "644";
   };

@@ -1,9 +1,9 @@
 # codeLayer project: the layer with the project's code and its own packages, if it has any.
-{ lib, buildWheel, runPython, tools, userOf }:
+{ lib, buildWheel, runPython, tools }:
 project:
 let
   inherit (project) plan sources;
-  wheelOf = own: if own.build == null then null else buildWheel project (own // { subdirectory = own.path; }) sources.ownSource;
+  wheelOf = own: if own.build == null then null else buildWheel project (own // { subdirectory = own.path; version = if own.version == null then own.version-from-git else own.version; }) sources.ownSource;
 in
 lib.optional (sources.code != null || plan.own != [ ]) (runPython {
   name = "layer-code";
@@ -12,7 +12,7 @@ lib.optional (sources.code != null || plan.own != [ ]) (runPython {
     inherit (sources) code;
     inherit (project) pythonVersion;
     inherit (project.settings) compression;
-    inherit (userOf project.settings) ids;
+    inherit (plan.user) ids;
     own = map (own: { inherit (own) name version path; pyproject = lib.plainJson own.pyproject; wheel = wheelOf own; }) plan.own;
     libraries = [ tools.installer ];
   };

@@ -1,13 +1,13 @@
 # imageConfig project kind layers: a folder with the image's OCI configuration, and with the files that give its variables
 # to login shells and sshd. `layers` add what their activation scripts set. No date or revision belongs here: it would
 # change the digest.
-{ lib, imagePart, userOf }:
+{ lib, imagePart }:
 project: kind: layers:
 let
   inherit (project) settings;
 
   hasCuda = project.cudaPackages != [ ];
-  inherit (userOf settings) home ids;
+  inherit (project.plan.user) home ids;
 
   # /usr/bin comes before the DLC's folders, which are links to it.
   path = [ "${home}/.local/bin" "/usr/local/sbin" "/usr/local/bin" "/usr/bin" "/usr/sbin" ]

@@ -5,7 +5,7 @@ project: kindName:
 with builtins;
 let
   inherit (project) plan settings;
-  kinds = fromJSON (readFile ./kinds.json);
+  inherit (plan.images) kinds;
   kind = kinds.${kindName} or (lib.fail "there is no image `${kindName}`. Choose from: ${lib.commas (attrNames kinds)}.")
     // { name = kindName; };
   ownTree = source: { inherit source; target = "/"; owner = "rayflake"; };
@@ -43,14 +43,8 @@ let
   oci = assemble "image-${kindName}-oci" "rayflake_builders.${if settings.lazy then "lazy" else "image"}.oci_layout" { tag = imageTag; };
 
   wheels = project.packages // project.tools;
-  unknown = {
-    leave-out = attrNames (removeAttrs settings.leave-out (map (package: lib.normalizeName package.name) plan.native ++ attrNames wheels));
-    patches = attrNames (removeAttrs settings.patches (attrNames wheels));
-  };
-  mistaken = lib.findFirst (setting: unknown.${setting} != [ ]) null (attrNames unknown);
 in
-if mistaken != null then lib.fail "`${mistaken}` names ${head unknown.${mistaken}}, which is not in the image. Mend the name in pyproject.toml."
-else image // copyCommands oci "${imageName}:${imageTag}" settings.lazy // {
+image // copyCommands oci "${imageName}:${imageTag}" settings.lazy // {
   inherit audits imageName imageTag inventory layers oci;
   wheels = mapAttrs (_: package: package.installed) wheels;
   sbom = buildSbom { inherit inventory; layers = packages.all; };

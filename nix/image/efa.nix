@@ -5,7 +5,7 @@ project: kind:
 with builtins;
 let
   pkgs = pkgsFor project;
-  stack = fromJSON (readFile ./efa.json);
+  stack = project.plan.images.efa;
 
   # A project that locks nvcc is compiled with its own toolkit, which must be whole. Others get conda-forge's.
   hasOwnNvcc = project.packages ? nvidia-cuda-nvcc;

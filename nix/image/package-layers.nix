@@ -1,6 +1,6 @@
 # packageLayers project replaced: the layers with a plan's packages, bottom first, but for the `replaced` native ones.
 # `activating` are those among them whose packages may set variables.
-{ lib, buildLayer, layerOf }:
+{ lib, buildLayer }:
 project: replaced:
 with builtins;
 let
@@ -30,8 +30,7 @@ let
     };
     compile = lib.optional (name == "python") "/usr/lib/python${project.pythonVersion}";
   };
-  # The workbench's layer has its launcher, even where the project's lock has all its packages.
-  names = layerOf.inOrder (attrNames (nativeByLayer // wheelsByLayer // lib.optionalAttrs project.settings.workbench { workbench = [ ]; }));
+  names = filter (name: nativeByLayer ? ${name} || wheelsByLayer ? ${name} || name == "workbench") project.plan.layers;
   byName = lib.genAttrs names layerNamed;
 in
 {

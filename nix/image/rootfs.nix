@@ -1,6 +1,6 @@
 # rootfs project kind: the files that make the packages an ordinary system, as a table for writeFiles.
 # rootfs/common is in every image, and rootfs/PLATFORM in that platform's.
-{ lib, userOf }:
+{ lib }:
 project: kind:
 with builtins;
 let
@@ -65,6 +65,6 @@ let
   });
 
   # Open to all, since a pod may run under any id.
-  writable = lib.genAttrs [ "home/ray" "workspace" ] (_: { directory = true; mode = "1777"; inherit (userOf project.settings) ids; });
+  writable = lib.genAttrs [ "home/ray" "workspace" ] (_: { directory = true; mode = "1777"; inherit (project.plan.user) ids; });
 in
 folders // writable // links // filesOf ./rootfs/common // filesOf (./rootfs + "/${kind.platform}")

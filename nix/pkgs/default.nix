@@ -1,5 +1,5 @@
 # pkgsFor project: the pinned parts of the GPU stack, a file each. `PART.override { ... }` replaces arguments of its file.
-{ lib, conda, fetch, pythonEnv, readCondaLock, runPython, runScript, targets, tools, writeFiles }:
+{ lib, conda, fetch, pythonEnv, condaPins, runPython, runScript, targets, tools, writeFiles }:
 project:
 let
   call = file: changes:
@@ -8,7 +8,7 @@ let
 
   scope = parts // {
     inherit lib project pythonEnv runPython targets writeFiles;
-    cudaCompilers = import ./cuda-compilers { inherit lib conda project readCondaLock; };
+    cudaCompilers = import ./cuda-compilers { inherit lib conda project condaPins; };
     releases = builtins.fromJSON (builtins.readFile ./releases.json);
     autotools = tools.prefix "autotools" [ "autoconf" "automake" "libtool" "m4" ];
     buildFromSource = import ./build-from-source.nix { inherit lib fetch project runPython runScript tools; };

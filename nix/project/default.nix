@@ -12,8 +12,7 @@ let
     pythonVersion = target.python;
     leaveOut = name: settings.leave-out.${lib.normalizeName name} or [ ];
 
-    # Without their layers, so that a prefix doesn't depend on them.
-    native.packages = withArchives (map (package: removeAttrs package [ "layer" ]) plan.native);
+    native.packages = withArchives plan.native;
     # Python alone, to compile bytecode: a change to any other native package reinstalls no wheel.
     python = conda.forUsr "python-${native.packages.python.version}" [ native.packages.python ];
     prefix = conda.forStore "rayflake-native" (attrValues native.packages);

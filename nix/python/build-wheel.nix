@@ -1,6 +1,6 @@
 # buildWheel project package source: a folder with the wheel that a source package builds to in the sandbox.
 { lib, installWheel, pkgsFor, pythonEnv, runPython, sandboxEnvironment, tools }:
-project: { name, version, subdirectory, build, ... }@package: source:
+project: { name, version, subdirectory, build, ... }: source:
 with builtins;
 let
   architectures = build.cuda-architectures;
@@ -20,9 +20,7 @@ let
       NVCC_APPEND_FLAGS = "--objdir-as-tempdir";
     }
     # Folders and git archives carry no tags for setuptools-scm to read.
-    // lib.optionalAttrs (version != null || package ? versionFromGit) {
-      SETUPTOOLS_SCM_PRETEND_VERSION = package.versionFromGit or version;
-    }
+    // lib.optionalAttrs (version != null) { SETUPTOOLS_SCM_PRETEND_VERSION = version; }
     // build.environment;
 in
 runPython {

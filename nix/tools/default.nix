@@ -1,15 +1,12 @@
-# The programs that build, copy and test images, pinned by the locks in this folder.
-{ lib, conda, fetch, readCondaLock }:
+# The programs that build, copy and test images, pinned by the locks in this folder through plans/tools.json.
+{ lib, conda, condaPins, fetch, stockPlans }:
 let
-  lock = readCondaLock ./rayflake.lock;
+  lock = condaPins stockPlans.tools.native;
 
   # A pure wheel, which Python imports as it is.
   library = project:
-    let
-      inherit (builtins.fromTOML (builtins.readFile ./poetry.lock)) package;
-      wheel = lib.findFirst (each: lib.matches ".*[.]whl" each.file) null (lib.findFirst (each: each.name == project) null package).files;
-    in
-    fetch { kind = "index"; inherit project; inherit (wheel) file; sha256 = lib.last (lib.splitOn ":" wheel.hash); };
+    let inherit ((lib.byName stockPlans.tools.packages).${project}) file sha256; in
+    fetch { kind = "index"; inherit project file sha256; };
 in
 rec {
   # prefix "linters" [ "shellcheck" ]: a store prefix with those packages.

@@ -1,7 +1,6 @@
 """Where rayflake's own Nix files and stock locks are."""
 
 import json
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ _PACKAGE = Path(__file__).resolve().parent
 FLAKE = _PACKAGE / "_flake" if (_PACKAGE / "_flake").is_dir() else _PACKAGE.parent.parent
 
 
-@cache
-def shared_data(name: str) -> Any:
-    """A JSON file below nix/ that both Nix and the CLI read."""
+def pinned(name: str) -> Any:
+    """A JSON file of pins, below nix/."""
     return json.loads((FLAKE / "nix" / name).read_bytes())

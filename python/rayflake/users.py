@@ -1,11 +1,11 @@
-"""The user that an image runs as. The names and their ids stand in users.json, which Nix reads too."""
+"""The user that an image runs as."""
 
-import json
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
-_USERS = json.loads(Path(__file__).with_name("users.json").read_bytes())
+from rayflake.data import table
+
+_USERS = table("users")
 
 DEFAULT_USER: str = _USERS["default"]
 FORMS = f"{', '.join(_USERS['named'])}, or numbers as UID or UID:GID"

@@ -14,7 +14,7 @@ import pytest
 
 from rayflake.image import nix
 from rayflake.image.build import building
-from rayflake.project.settings import load_project
+from rayflake.model.project import load_project
 from rayflake.registry.image import open_image
 from support.nix import build_project, call
 from support.process import run

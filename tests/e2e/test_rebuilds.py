@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from rayflake.plan.renew_stock import stock_plans
 from support.nix import ROOT, copy_of
 from support.process import run
 
@@ -31,7 +32,7 @@ def test_the_docs_the_tests_and_stray_bytecode_rebuild_nothing(stock, tmp_path):
     flake = copy_of(ROOT, tmp_path / "flake")
     for name in ("README.md", "docs/architecture.md", "tests/sanity/conftest.py", "tests/e2e/conftest.py"):
         append(flake / name, "# edited\n")
-    for package in ("rayflake", "rayflake_builders", "rayflake_node"):
+    for package in ("rayflake", "rayflake_builders", "rayflake_core", "rayflake_node"):
         (flake / "python" / package / "__pycache__").mkdir()
         append(flake / "python" / package / "__pycache__/stray.pyc", "x")
     assert rebuilt(flake, stock) == set()
@@ -41,8 +42,8 @@ def test_the_docs_the_tests_and_stray_bytecode_rebuild_nothing(stock, tmp_path):
     ("module", "layers"),
     [
         ("rayflake/cli/build.py", set()),
-        ("rayflake/project/plan.py", set()),
-        ("rayflake/deploy/pods.py", {"layer-rayflake-commands", "image-eks.json"}),
+        ("rayflake/plan/planner.py", set()),
+        ("rayflake/deploy/pods.py", set()),
         ("rayflake_node/doctor/report.py", {"layer-rayflake", "image-eks.json"}),
     ],
 )
@@ -64,10 +65,9 @@ def test_another_ray_rebuilds_its_own_layer_and_the_inventory(stock, tmp_path):
     flake = copy_of(ROOT, tmp_path / "flake")
     lock = (flake / "poetry.lock").read_text()
     version = re.search(r'name = "ray"\nversion = "(.*)"', lock)[1]
-    lock = lock.replace(f'"ray"\nversion = "{version}"', '"ray"\nversion = "2.999"').replace(
-        f"ray-{version}-", "ray-2.999-"
-    )
-    (flake / "poetry.lock").write_text(lock)
+    lock = lock.replace(f'"ray"\nversion = "{version}"', '"ray"\nversion = "2.999"')
+    (flake / "poetry.lock").write_text(lock.replace(f"ray-{version}-", "ray-2.999-"))
+    (flake / "plans/image.json").write_text(stock_plans(flake)["image.json"])
     names = {name for name in rebuilt(flake, stock) if not name.endswith(".whl")}
     assert names == {
         "layer-ray",

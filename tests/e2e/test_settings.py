@@ -12,7 +12,7 @@ from pip._internal.models.index import PyPI
 
 from rayflake.image import nix
 from rayflake.image.build import Build, building
-from rayflake.project.settings import load_project
+from rayflake.model.project import load_project
 from support.nix import ROOT, build_expression, call
 from support.podman import load, podman, run_in
 from support.process import run
@@ -66,7 +66,7 @@ def test_the_settings_reach_the_image(tmp_path, registry):
     for name in [*wanted, *private, "src/test_model.py", "src/__pycache__/a.pyc", "notes.txt"]:
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).touch()
-    assert "tree (native): absent -> " in rayflake("lock", project).stdout
+    assert rayflake("lock", project).stdout.endswith(" native packages, for Python 3.13 and glibc 2.34.\n")
 
     reference = rayflake(
         "build", project, "--image", "ec2", "--to", f"docker://{registry}/mine:1", timeout=1800

@@ -51,8 +51,8 @@ def prefix_with(*specs):
         | {"file": each.file_name, "sha256": each.sha256.hex(), "license": each.license}
         for each in sorted(asyncio.run(solve()), key=lambda each: each.file_name)
     ]
-    lock = nix_string(json.dumps({"version": 1, "specs": [], "git": {}, "packages": packages}))
-    return f'(conda.forStore "newer-glibc" (attrValues (readCondaLock (toFile "lock" {lock})).packages))'
+    lock = nix_string(json.dumps(packages))
+    return f'(conda.forStore "newer-glibc" (attrValues (condaPins (fromJSON {lock})).packages))'
 
 
 def python_env(prefix, version, packages="[ ]"):

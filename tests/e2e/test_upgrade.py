@@ -9,10 +9,11 @@ import sys
 
 import pytest
 
-from rayflake.project.locks.package import by_name
-from rayflake.project.locks.stock import stock_native
-from rayflake.project.plan import make_plan
-from rayflake.project.settings import load_project
+from rayflake.locks.record import record_of
+from rayflake.locks.stock import stock_native
+from rayflake.model.package import by_name
+from rayflake.model.project import load_project
+from rayflake.plan.planner import make_plan
 from rayflake.upgrade.proposal import propose
 from rayflake.upgrade.template import stock_template
 from support.nix import FIXTURES, copy_of
@@ -112,7 +113,7 @@ def upgraded_locks(folder, scratch):
     proposal.draft.adopt()
     rayflake("lock", folder, "--check")
     plan = make_plan(load_project(folder))
-    return proposal, by_name(plan["native"]), {each["name"]: each["version"] for each in plan["packages"]}
+    return proposal, by_name(plan.native), {each.name: each.version for each in plan.packages}
 
 
 @pytest.mark.slow
@@ -120,15 +121,14 @@ def test_native_additions_and_limits_keep_their_pins(tmp_path):
     exact, loose = ["tree 2.1.*", "jq 1.6.*", "nano 8.*"], ["tree", "jq <1.8", "nano"]
     folder = new_project(tmp_path / "project", f'[tool.rayflake]\npython = "3.14"\nnative-packages = {exact}')
     old = json.loads((folder / "rayflake.lock").read_bytes())
+    before = record_of(load_project(folder))
     text = (folder / "pyproject.toml").read_text().replace(str(exact), str(loose))
     write_files(folder, {"pyproject.toml": text, "rayflake.lock": json.dumps(old | {"specs": loose})})
 
     proposal, native, _ = upgraded_locks(folder, tmp_path / "draft")
-    kept, stock = by_name(old["packages"]), stock_native("3.14", "2.34")
+    kept, stock = by_name(before.packages), stock_native("3.14", "2.34")
     expected = {"tree": kept, "jq": kept, "nano": stock, "python": stock}
-    assert {name: native[name]["file"] for name in expected} == {
-        name: expected[name][name]["file"] for name in expected
-    }
+    assert {name: native[name].file for name in expected} == {name: expected[name][name].file for name in expected}
     assert re.search(
         r"^jq \(native\) is 1\.6.*`native-packages` asks for jq <1\.8", "\n".join(proposal.not_taken), re.M
     )
@@ -144,5 +144,5 @@ def test_a_project_of_the_first_release_takes_the_real_stock_pins(tmp_path):
 
     proposal, native, wheels = upgraded_locks(folder, tmp_path / "draft")
     stock = make_plan(load_project(stock_template().lock.parent))
-    assert wheels == {each["name"]: each["version"] for each in stock["packages"]} | {"humanize": "4.9.0"}
-    assert (native, proposal.not_taken) == (by_name(stock["native"]), [])
+    assert wheels == {each.name: each.version for each in stock.packages} | {"humanize": "4.9.0"}
+    assert (native, proposal.not_taken) == (by_name(stock.native), [])

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from rayflake.project.locks.host_python import python_for
+from rayflake.locks.uv.host_python import python_for
+from rayflake.model.project import load_project
 from support.indexes import asking_for, publish_like_pytorch
 from support.nix import build_project
 from support.podman import load, podman, run_in
@@ -28,7 +29,7 @@ def library(name, version="1", backend=HATCHLING):
 
 
 def host_python(release, project):
-    return python_for([f"{release}.0", f"{release}.39"], project)
+    return python_for(load_project(project), [f"{release}.0", f"{release}.39"])
 
 
 def oci_of(project):
@@ -107,10 +108,8 @@ def test_a_uv_workspace_on_python_312(cli, tmp_path):
     assert changed_layers(before, oci_of(project)) == {"code"}
     assert layers_of(oci_of(project))["code"]["size"] < 10_000
 
-    # Nix has no git to ask, and a flake holds no ignored file.
-    git(project, "clean", "-Xfdq", "src", "wandb")
-    cli.shell("rayflake lock && rayflake lock --check", project)
     assert manifest_digest(build_project(project)) == manifest_digest(oci_of(project))
+    cli.shell("rayflake lock && rayflake lock --check", project)
 
 
 def test_uvs_sources_and_build_settings(cli, tmp_path):

@@ -1,19 +1,25 @@
 """Which of a project's files go into its image, and what the build says of them."""
 
 import json
+import os
 import re
+import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayflake.project.code import limits
-from rayflake.project.code.copies import Copies
-from rayflake.project.code.own_files import choose_own_files
-from rayflake.project.code.report import file_findings, summary_line
-from rayflake.project.own_version import version_from_git
-from rayflake.project.settings import load_project
+from rayflake.image.own_version import version_from_git
+from rayflake.model.project import load_project
+from rayflake.plan.code import limits
+from rayflake.plan.code.git_ignores import GitIgnores
+from rayflake.plan.code.report import summary_line
+from rayflake.plan.code.secrets import holds_private_key
+from rayflake.plan.code.select import select_files
+from rayflake.plan.inputs import prepare_inputs
+from rayflake.plan.planner import make_plan
 from rayflake_core.errors import UserError
 from support.projects import commit_all, git, write_files
 
@@ -21,19 +27,25 @@ HEADER = "-----BEGIN " + "PRIVATE KEY-----"
 KEY = f"{HEADER}\n{'A' * 64}\n"
 
 
-def chosen(folder, settings="", *, lenient=False, own=()):
-    """The files, after the checks that copying makes."""
-    project = load_project(write_files(folder, {"pyproject.toml": f"[tool.rayflake]\n{settings}"}))
-    plan = {"settings": project.settings, "lock": "uv.lock", "lenient": lenient, "packages": [], "own": list(own)}
-    files = choose_own_files(project, plan)
+def prepared(folder, settings="", *, head=""):
+    """The inputs of a project whose lock is empty, or holds the project itself where `head` makes it one."""
+    own = '[[packages]]\nname = "my-trainer"\ndirectory.path = "."' if head else ""
+    files = {"pyproject.toml": f"{head}\n[tool.rayflake]\n{settings}", "pylock.toml": f'lock-version = "1.0"\n{own}'}
+    project = load_project(write_files(folder, files))
     scratch = folder.parent / f"copies-{len(list(folder.parent.iterdir()))}"
-    scratch.mkdir()
-    copied = Path(Copies(project, plan, files, scratch).places["code"] or scratch)
-    assert (
-        sorted(str(file.relative_to(copied)) for file in copied.rglob("*") if not file.is_dir() or file.is_symlink())
-        == files.code.files
-    )
-    return files
+    inputs = prepare_inputs(project, make_plan(project), scratch)
+    copied = scratch / (inputs.copies.places.code or "none")
+    names = (str(file.relative_to(copied)) for file in copied.rglob("*") if not file.is_dir() or file.is_symlink())
+    assert sorted(names) == inputs.files.code.files
+    return inputs
+
+
+def chosen(*arguments, **options):
+    return prepared(*arguments, **options).files
+
+
+def findings(*arguments, **options):
+    return [finding.id for finding in prepared(*arguments, **options).findings]
 
 
 def empty(folder, *names):
@@ -50,9 +62,9 @@ def test_code_packages_and_configuration_go_in_and_the_rest_is_named(tmp_path):
         "out/oci-layout",
         "wandb/a/config.yaml",
     ]
-    code = chosen(empty(tmp_path / "p", *wanted, *unwanted, ".github/ci.yml", "uv.lock")).code
-    assert code.files == wanted
-    assert summary_line(code) == (
+    files = chosen(empty(tmp_path / "p", *wanted, *unwanted, ".github/ci.yml", "yarn.lock"))
+    assert files.code.files == wanted
+    assert summary_line(files) == (
         "Code: took 6 files (configs/, data/, net/, run.sh); "
         "left env/, out/, wandb/, README.md, data/rows.json. See `include`."
     )
@@ -60,7 +72,10 @@ def test_code_packages_and_configuration_go_in_and_the_rest_is_named(tmp_path):
 
 def test_a_data_set_is_not_searched(tmp_path):
     folder = empty(tmp_path / "p", "train.py", *(f"labels/{number}.yaml" for number in range(501)))
-    assert (chosen(folder).code.files, chosen(folder).code.left) == (["train.py"], ["labels/", "pyproject.toml"])
+    assert (chosen(folder).code.files, chosen(folder).code.left) == (
+        ["train.py"],
+        ["labels/", "pylock.toml", "pyproject.toml"],
+    )
 
 
 def test_a_large_json_file_is_data_unless_a_package_holds_it(tmp_path):
@@ -77,36 +92,119 @@ def repository(tmp_path):
 
 def test_what_git_ignores_stays_out_unless_it_is_spelled_out(repository):
     assert chosen(repository).code.files == ["kept.yaml", "new.py", "src/net.py"]
-    files = chosen(repository, 'include = ["src", "logs", "*.py"]')
-    assert (files.code.files, file_findings(files, [])) == (["logs/run.yaml", "new.py", "src/net.py"], [])
+    inputs = prepared(repository, 'include = ["src", "logs", "*.py"]')
+    assert (inputs.files.code.files, inputs.findings) == (["logs/run.yaml", "new.py", "src/net.py"], [])
 
 
-def test_a_project_that_could_be_built_before_keeps_its_ignored_files_with_a_warning(repository):
-    files = chosen(repository, lenient=True)
-    assert files.code.files == ["kept.yaml", "local.py", "new.py", "src/last.ckpt", "src/net.py"]
-    (finding,) = file_findings(files, [])
-    assert finding.message.startswith("git ignores local.py, src/last.ckpt,")
+def test_ignored_files_stay_out_where_git_would_refuse_or_is_absent(repository, monkeypatch):
+    (repository / ".git/config").write_text("[broken")
+    with pytest.raises(UserError, match="git will not read them.*bad config line"):
+        version_from_git(repository)
+    monkeypatch.setenv("PATH", "")
+    assert chosen(repository).code.files == ["kept.yaml", "new.py", "src/net.py"]
 
 
-def test_too_much_code_is_refused_with_the_largest_file_unless_it_was_left_out_before(tmp_path):
-    folder = empty(tmp_path / "p", "train.py", "net/__init__.py")
-    with (folder / "net/weights.pt").open("wb") as sparse:
-        sparse.truncate(limits.MAX_BYTES + 1)
-    with pytest.raises(UserError, match=r"largest file is .*weights\.pt"):
+def test_with_no_repository_ignored_files_stay_out_and_are_named(repository):
+    shutil.rmtree(repository / ".git")
+    inputs = prepared(repository)
+    assert inputs.files.code.files == ["new.py", "src/net.py"]
+    (finding,) = inputs.findings
+    assert finding.message.startswith(".gitignore names kept.yaml, local.py, src/last.ckpt,")
+
+
+def test_the_repositorys_other_ignore_files_count(tmp_path, monkeypatch):
+    top = commit_all(write_files(tmp_path / "top", {".gitignore": "above.py\n", "p/train.py": ""}))
+    write_files(tmp_path, {"top/.git/info/exclude": "mine.py\n", "home/git/ignore": "everywhere.py\n"})
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home"))
+    assert chosen(empty(top / "p", "above.py", "mine.py", "everywhere.py")).code.files == ["train.py"]
+    write_files(top, {".gitignore": "*\n"})
+    assert chosen(empty(top / "not-committed", "train.py")).code.files == ["train.py"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "taken"),
+    [
+        ("\ufeff# ours\r\n\r\nlocal.py\r\n", ["lib/local.py", "src/net.py", "src/old/a.py", "train.py"]),
+        ("**/local.py\n./src/old/\n", ["src/net.py", "train.py"]),
+        ("*\n!train.py\n!src/**/net.py\n", ["src/net.py", "train.py"]),
+        ("src\n! src/old\nl?b\n/local.py", ["src/old/a.py", "train.py"]),
+    ],
+)
+def test_what_dockerignore_names_stays_out(lines, taken, tmp_path):
+    folder = empty(tmp_path / "p", "train.py", "local.py", "lib/local.py", "src/net.py", "src/old/a.py")
+    assert chosen(write_files(folder, {".dockerignore": lines})).code.files == taken
+    assert chosen(folder, 'include = ["local.py"]').code.files == ["local.py"]
+
+
+@pytest.mark.parametrize("name", ["net/weights.pt", "configs/table.bin"])
+def test_too_much_code_is_refused_with_the_largest_file(name, tmp_path):
+    folder = empty(tmp_path / "p", "train.py", "net/__init__.py", name)
+    os.truncate(folder / name, limits.MAX_BYTES + 1)
+    with pytest.raises(UserError, match=f"largest file is .*{name}"):
         chosen(folder)
-    assert chosen(folder, lenient=True).code.files == ["train.py"]
     assert "50,001 files" in limits.excess(map(Path, map(str, range(50_001))))
+
+
+def test_a_package_named_result_goes_in_and_nixs_link_does_not(tmp_path):
+    folder = empty(tmp_path / "p", "result/__init__.py")
+    (folder / "result-2").symlink_to("/nix/store/none")
+    assert chosen(folder, 'include = ["*"]').code.files == ["pylock.toml", "pyproject.toml", "result/__init__.py"]
+    assert chosen(folder).code.files == ["result/__init__.py"]
 
 
 def test_a_private_key_under_any_name_needs_asking_for(tmp_path):
     files = {"account.json": json.dumps({"private_key": KEY}), "parser.py": f"HEADER = {HEADER!r}\n"}
     folder = write_files(tmp_path / "p", files)
     assert chosen(folder, 'include = ["account.json", "*.py"]').code.files == ["account.json", "parser.py"]
-    with pytest.raises(UserError, match=r"account\.json holds a private key"):
-        chosen(folder, 'include = ["*.json"]')
-    by_default = chosen(folder)
-    assert by_default.code.files == ["parser.py"]
-    assert [finding.id for finding in file_findings(by_default, [])] == ["secret:account.json"]
+    for setting in ("", 'include = ["*.json", "*.py"]'):
+        assert chosen(folder, setting).code.files == ["parser.py"]
+        assert "secret:account.json" in findings(folder, setting)
+    with pytest.raises(UserError, match=r"login\.py holds a private key"):
+        chosen(write_files(folder, {"login.py": f"KEY = {KEY!r}"}))
+
+
+@pytest.mark.parametrize("place", ["src", "src/net", "flat", "configs"])
+def test_one_rule_for_secrets_holds_everywhere(place, tmp_path):
+    names = [
+        "secrets.yaml",
+        "credentials.json",
+        "kaggle.json",
+        "kubeconfig",
+        ".secrets.toml",
+        ".npmrc",
+        "secrets/db.yaml",
+    ]
+    code = ["flat/__init__.py", f"{place}/secrets.py"]
+    folder = empty(tmp_path / "p", *code, *(f"{place}/{name}" for name in names))
+    assert chosen(folder).code.files == sorted(code)
+    assert f"secret:{place}/kaggle.json" in findings(folder)
+    assert chosen(folder, f'include = ["{place}/kaggle.json"]').code.files == [f"{place}/kaggle.json"]
+
+
+def test_a_token_or_an_lfs_pointer_stops_the_build_until_it_is_silenced(tmp_path):
+    token = "hf_" + "aBcDeFgHiJkLmNoPq" * 2
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12\n"
+    folder = write_files(tmp_path / "p", {"train.py": f"login({token!r})", "src/words.bin": pointer})
+    with pytest.raises(UserError) as refusal:
+        chosen(folder, 'include = ["train.py", "src"]')
+    assert "train.py holds a Hugging Face token" in str(refusal.value)
+    assert "src/words.bin is a Git LFS pointer" in str(refusal.value)
+    assert token not in str(refusal.value)
+    assert findings(folder, 'ignore-findings = ["token:train.py", "lfs:*"]') == ["lfs:src/words.bin", "token:train.py"]
+
+
+def test_a_backend_gets_the_code_and_what_its_scripts_name(tmp_path):
+    script = "import helper\nopen('deps.txt'), open('docs/intro.md')"
+    given = ["README.md", "c/fast.c", "deps.txt", "docs/intro.md", "helper.py", "pyproject.toml", "setup.py"]
+    folder = empty(tmp_path / "p", *given, "train.py", "notes.txt", "docs/plans.md", "local.py", "configs/db.yaml")
+    write_files(
+        folder, {"setup.py": script, "deps.txt": "-i https://me:hunter2@x.test/s\nsix @ https://t0ken@x.test/w"}
+    )
+    inputs = prepared(folder, 'include = ["train.py"]', head='[project]\nname = "my-trainer"\nversion = "1"')
+    assert inputs.files.own_source.files == sorted([*given, "train.py"])
+    assert summary_line(inputs.files).endswith("too; left configs/, local.py, notes.txt. See `include`.")
+    (copy,) = tmp_path.glob("copies-*/*/deps.txt")
+    assert copy.read_text() == "-i https://x.test/s\nsix @ https://x.test/w"
 
 
 def test_a_certificate_goes_in_unless_a_key_is_beside_it(tmp_path):
@@ -119,7 +217,7 @@ def test_a_certificate_goes_in_unless_a_key_is_beside_it(tmp_path):
 @given(st.sampled_from(["\n", "\r\n", "\\n", "\\r\\n"]), st.integers(0, 40), st.booleans())
 def test_a_key_is_told_by_its_body_after_any_number_of_fields(line_end, fields, has_body):
     lines = [HEADER, *["a: b"] * fields, "", "A" * 64 if has_body else "# no key"]
-    assert limits.holds_private_key(line_end.join(lines).encode()) == has_body
+    assert holds_private_key(line_end.join(lines).encode()) == has_body
 
 
 @pytest.mark.parametrize(
@@ -134,11 +232,11 @@ def test_a_key_is_told_by_its_body_after_any_number_of_fields(line_end, fields, 
         ("link", "a link to link"),
     ],
 )
-def test_a_link_that_would_dangle_is_named(target, problem, tmp_path):
+def test_a_link_that_would_dangle_stops_the_build(target, problem, tmp_path):
     folder = empty(tmp_path / "p", "train.py", "notes.md", "lib/net.py", "src/net.py", "../above.py")
     (folder / "src/link").symlink_to(target)
-    messages = [finding.message for finding in file_findings(chosen(folder, 'include = ["*.py", "src"]'), [])]
-    assert [bool(re.search(problem, message)) for message in messages] == ([True] if problem else [])
+    with pytest.raises(UserError, match=problem) if problem else nullcontext():
+        assert findings(folder, 'include = ["*.py", "src"]') == []
 
 
 def test_the_version_follows_the_last_tag(tmp_path):
@@ -155,17 +253,47 @@ def test_a_subpackage_goes_in_though_a_tools_output_has_its_name(tmp_path):
     assert chosen(empty(tmp_path / "p", *wanted, "trainer/mlruns/meta.yaml", "wandb/__init__.py")).code.files == wanted
 
 
-def test_a_repository_that_git_refuses_is_named(repository, capsys):
-    (repository / ".git/config").write_text("[broken")
-    assert "src/last.ckpt" in chosen(repository).code.files
-    assert version_from_git(repository) == "0.0.0"
-    said = capsys.readouterr().err
-    assert said.count("bad config line") == 2
-    assert "the files that it ignores go in too" in said
-
-
 @pytest.mark.parametrize(("include", "named"), [(["train.py"], ["include:trainer"]), (["trainer"], [])])
 def test_an_installed_project_without_its_package_is_named(include, named, tmp_path):
     folder = empty(tmp_path / "p", "train.py", "trainer/__init__.py", "tests/__init__.py")
-    files = chosen(folder, f"include = {json.dumps(include)}", own=[{"name": "my-trainer", "path": ".", "build": None}])
-    assert [finding.id for finding in file_findings(files, include)] == named
+    head = '[project]\nname = "my-trainer"\nversion = "1"'
+    assert findings(folder, f"include = {json.dumps(include)}", head=head) == named
+
+
+@pytest.mark.parametrize(
+    ("include", "exclude", "taken"),
+    [
+        (["*.txt"], [], ["a+b.txt", "top.txt"]),
+        (["**/top.txt"], [], ["src/deep/top.txt", "top.txt"]),
+        (["./src/"], [], ["src/deep/top.txt", "src/model.txt"]),
+        (["*/deep"], [], ["src/deep/top.txt"]),
+        (["s?c/*"], ["deep/"], ["src/model.txt"]),
+        (["a+b.txt", "(", "[", "#1 [a] ", "!x"], [], ["!x", "#1 [a] ", "a+b.txt"]),
+        (["."], ["top.txt", "!x", "#*"], ["a+b.txt", "src/model.txt"]),
+        (["**"], ["/top.txt", "src/model.txt", "/?x", "* "], ["a+b.txt", "src/deep/top.txt"]),
+    ],
+)
+def test_patterns(include, exclude, taken, tmp_path):
+    empty(tmp_path, "a+b.txt", "top.txt", "src/deep/top.txt", "src/model.txt", "!x", "#1 [a] ")
+    assert select_files(tmp_path, include, exclude).files == taken
+
+
+NAMES = st.sampled_from(["a", "b", "a.py", "*", "*.py", "**", "?", "[ab]"])
+LINES = st.builds(
+    lambda sign, start, names, end: f"{sign}{start}{'/'.join(names)}{end}",
+    st.sampled_from(["", "", "!"]),
+    st.sampled_from(["", "/"]),
+    st.lists(NAMES, min_size=1, max_size=3),
+    st.sampled_from(["", "", "/", " ", "\r"]),
+)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(st.lists(LINES, max_size=4), st.lists(LINES, max_size=2))
+def test_ignore_files_mean_what_they_mean_to_git(tmp_path_factory, top, nested):
+    folder = tmp_path_factory.getbasetemp() / "ignoring"
+    if not folder.exists():
+        git(empty(folder, "a.py", "b/a.py", "b/b", "a/a.py", "a/b/a.py", "a/b/b", "a/a/b/a.py"), "init")
+    write_files(folder, {".gitignore": "\n".join([*top, ""]), "a/.gitignore": "\n".join([*nested, ""])})
+    expected = git(folder, "ls-files", "--others", "--exclude-standard").stdout.split()
+    assert select_files(folder, ["**"], [], ignores=[GitIgnores(folder)]).files == sorted(expected)

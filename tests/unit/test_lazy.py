@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayflake.flake import FLAKE
-from rayflake.project.settings import load_project
+from rayflake.model.project import load_project
 from rayflake_builders.lazy.spans import LONGEST_SPAN, span_starts, write_spans
 from rayflake_builders.lazy.start_profile import STAGES, StartProfile
 from rayflake_core.errors import UserError
@@ -71,7 +71,7 @@ def test_the_shipped_profile_has_ray_before_torch():
 
 def test_lazy_layers_are_gzip_and_cannot_be_zstd(tmp_path):
     (tmp_path / "pyproject.toml").write_text("[tool.rayflake]\nlazy = true\n")
-    assert load_project(tmp_path).settings["compression"] == "gzip"
+    assert load_project(tmp_path).settings.compression == "gzip"
     (tmp_path / "pyproject.toml").write_text('[tool.rayflake]\nlazy = true\ncompression = "zstd"\n')
     with pytest.raises(UserError, match="Take `compression` out"):
         load_project(tmp_path)

@@ -7,10 +7,11 @@ import pytest
 import yaml
 
 from rayflake.cli.manifest_options import GROUP_KEYS, KINDS, OPTIONS
+from rayflake.data import table as shipped
 from rayflake.deploy import project as project_module
 from rayflake.deploy.last_push import record_push
-from rayflake.project.plan import make_plan
-from rayflake.project.settings import SCHEMA, load_project
+from rayflake.model.project import load_project
+from rayflake.plan.planner import make_plan
 from rayflake_core.errors import UserError
 from support.documented import (
     PROJECT_PAGES,
@@ -170,7 +171,7 @@ def test_without_a_toml_parser_only_a_table_is_missed(project, table, monkeypatc
 
 def test_the_schema_and_the_docs_have_every_option():
     def forms(name):
-        rules = SCHEMA["$defs"][name]["properties"]
+        rules = shipped("settings.schema")["$defs"][name]["properties"]
         return {key: rule["$ref"].removeprefix("#/$defs/") for key, rule in rules.items() if key != "worker-groups"}
 
     assert forms("manifest") == {key: option.form.value for key, option in OPTIONS.items()}

@@ -3,15 +3,19 @@
 import tomllib
 from pathlib import Path
 
+import msgspec
 import pytest
+import rattler
 
 from rayflake.cli import main
-from rayflake.project.layers import native_layer
-from rayflake.project.locks import conda_solve, record
-from rayflake.project.locks.renew_stock import without_index_host
-from rayflake.project.locks.stock import stock_native
-from rayflake.project.settings import load_project
-from rayflake.project.target import GLIBCS, PYTHONS
+from rayflake.data import table
+from rayflake.locks import record
+from rayflake.locks.native.solve import base_specs
+from rayflake.locks.stock import stock_native
+from rayflake.model.project import load_project
+from rayflake.model.settings import Settings, SourceSettings
+from rayflake.model.target import GLIBCS, PYTHONS
+from rayflake.plan.renew_stock import without_index_host
 from rayflake_core.command_line import VERSION
 from rayflake_core.errors import UserError
 
@@ -51,11 +55,19 @@ def project_with(folder, settings, **options):
         ("[project]\nname = 1", "project.name: 1 is not of type"),
         ("tag = ", "not valid TOML.*line 2"),
         ("[tool.Rayflake]", r"Did you mean \[tool.rayflake\]"),
+        ('[rayflake]\ntag = "1"', r"nothing reads \[rayflake\]. Did you mean \[tool.rayflake\]"),
+        ("[tools.rayflake]", r"nothing reads \[tools.rayflake\]"),
     ],
 )
 def test_a_wrong_setting_is_named_with_its_file(settings, message, tmp_path):
     with pytest.raises(UserError, match=f"pyproject.toml.*{message}"):
         project_with(tmp_path, settings)
+
+
+def test_the_schema_and_the_settings_have_the_same_keys():
+    schema = table("settings.schema")
+    assert msgspec.to_builtins(Settings()).keys() == schema["properties"].keys() - {"manifest"}
+    assert msgspec.to_builtins(SourceSettings()).keys() == schema["$defs"]["source"]["properties"].keys()
 
 
 def test_windows_line_ends_give_the_same_settings(tmp_path):
@@ -68,15 +80,16 @@ def test_an_encoding_that_toml_does_not_allow_is_named(encoding, message, tmp_pa
         project_with(tmp_path, "", encoding=encoding)
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_lock_of_each_format_opens_whole(version):
-    path = ROOT / f"tests/fixtures/formats/rayflake-{version}.lock"
-    assert record.read(path).render() == path.read_bytes()
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"version": 3}', "format 3.*Upgrade"), ("[]", "damaged"), ('{"version": 1}', "damaged"), ("", "damaged")],
+    [
+        ('{"version": 4}', "format 4.*Upgrade"),
+        ('{"version": 0}', "damaged"),
+        ('{"version": "2"}', "damaged"),
+        ("[]", "damaged"),
+        ('{"version": 1}', "damaged"),
+        ("", "damaged"),
+    ],
 )
 def test_a_lock_that_cannot_be_read_is_named(text, message, tmp_path):
     (tmp_path / "rayflake.lock").write_text(text)
@@ -128,18 +141,12 @@ def test_no_lock_names_the_index():
 @pytest.mark.parametrize("python", PYTHONS)
 def test_each_target_has_every_base_package_and_what_those_need(python, glibc):
     packages = stock_native(python, glibc)
-    assert (packages["python"]["version"].rpartition(".")[0], packages["sysroot_linux-64"]["version"]) == (
-        python,
-        glibc,
-    )
-    assert not conda_solve.lacks_base_packages(list(packages.values()))
-    assert conda_solve.lacks_base_packages([package for name, package in packages.items() if name != "tini"])
-    recommended = {name for name in packages if native_layer(packages[name], is_base=True) == "recommended"}
-    assert {"libaio", "strace", "jq"} <= recommended
-    # A lock from before they came stays current.
-    assert not conda_solve.lacks_base_packages([packages[name] for name in packages.keys() - recommended])
+    assert (packages["python"].version.rpartition(".")[0], packages["sysroot_linux-64"].version) == (python, glibc)
+    for name, _, limit in (spec.partition(" ") for spec in base_specs()):
+        assert rattler.VersionSpec(limit or "*").matches(rattler.Version(packages[name].version)), name
+    assert {"libaio", "strace", "jq", "tini"} <= packages.keys()
     # The rest are Python libraries, which come from a project's own lock.
-    assert {name for package in packages.values() for name in package["depends"]} - packages.keys() <= {
+    assert {name for package in packages.values() for name in package.depends} - packages.keys() <= {
         "pip",
         "pygments",
         "six",

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from rayflake.cli import main
 from rayflake.cli.run import add_arguments, container_for
-from rayflake.project.settings import load_project
+from rayflake.model.project import load_project
 from rayflake.run import gpus
 from rayflake.run.additions import Mount, Port, parse_port, parse_variable, parse_volume
 from rayflake.run.engine import Docker, Podman

@@ -4,26 +4,26 @@ import hashlib
 import os
 import re
 import signal
-import sys
 import tomllib
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from rayflake.cli import main
-from rayflake.project.locks import uv, uv_compile
-from rayflake.project.locks.poetry import content_hash
-from rayflake.project.locks.record import record_of
-from rayflake.project.locks.renew import Update, check_locks, renew_locks
-from rayflake.project.plan import make_plan
-from rayflake.project.settings import load_project
-from rayflake.project.template import create_project
+from rayflake.locks.poetry.lock import content_hash
+from rayflake.locks.record import record_of
+from rayflake.locks.renew import Update, renew_locks
+from rayflake.model.project import load_project
+from rayflake.plan.planner import make_plan
+from rayflake.template import create_project
 from rayflake.upgrade import draft as drafts
 from rayflake.upgrade.proposal import propose
 from rayflake.upgrade.template import Template, edition_in, stock_template
 from rayflake_core.errors import UserError
 from support.nix import FIXTURES, ROOT, copy_of
 from support.projects import make_wheel, state_of, with_first_native_pins, write_files
+from support.uv_projects import use_own_python
 from support.web import serving_folder
 
 # The stock pins are at 3, so 4 is what a solver takes when it is left to itself.
@@ -103,8 +103,7 @@ def proposed(template, tmp_path_factory):
 
 def adopted(proposal, folder):
     proposal.draft.adopt()
-    check_locks(load_project(folder))
-    return {each["name"]: each["version"] for each in make_plan(load_project(folder))["packages"]}
+    return {each.name: each.version for each in make_plan(load_project(folder)).packages}
 
 
 def test_it_takes_the_stock_pins_and_keeps_an_addition_and_the_files_form(workshop, proposed):
@@ -116,7 +115,7 @@ def test_it_takes_the_stock_pins_and_keeps_an_addition_and_the_files_form(worksh
     assert (proposal.not_taken, proposal.moved_back) == ([], ["tool (Python): 4 -> 3"])
     project = load_project(folder)
     assert project.pyproject["project"]["dependencies"] == [*SECOND[:3], "mine", SECOND[3]]
-    assert "strace" in {each["name"] for each in make_plan(project)["native"]}
+    assert "strace" in {each.name for each in make_plan(project).native}
     assert b"    # Ours.\r\n" in project.file.read_bytes()
     assert sorted(file.name for file in folder.iterdir()) == ["poetry.lock", "pyproject.toml", "rayflake.lock"]
     assert not any(re.search(rb"[^\r]\n", file.read_bytes()) for file in folder.iterdir())
@@ -189,8 +188,7 @@ def test_another_poetry_project_takes_the_native_pins_alone(workshop, proposed):
 def test_other_locks_stay_and_the_native_pins_are_those_of_the_projects_python(tmp_path, monkeypatch, proposed, lock):
     monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "cache"))
-    for module in (uv, uv_compile):
-        monkeypatch.setattr(module, "python_for", lambda *_: Path(sys.executable))
+    use_own_python(monkeypatch)
     folder = tmp_path / "workspace/member"
     make_wheel(folder.parent / "wheels", "mine", "1", {})
     head = '[project]\nname = "member"\nversion = "1"\nrequires-python = ">=3.10"\ndependencies = ["mine"]\n'
@@ -200,7 +198,7 @@ def test_other_locks_stay_and_the_native_pins_are_those_of_the_projects_python(t
     renew_locks(load_project(write_files(folder.parent, files) / "member"), Update())
     make_wheel(folder.parent / "wheels", "mine", "2", {})
     current, record = state_of(folder.parent), record_of(load_project(folder))
-    record.packages = [each for each in record.packages if each["name"] != "strace"]
+    record = msgspec.structs.replace(record, packages=tuple(each for each in record.packages if each.name != "strace"))
     (folder / "rayflake.lock").write_bytes(record.render())
 
     proposal = proposed(folder)

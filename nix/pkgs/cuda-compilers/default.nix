@@ -1,12 +1,12 @@
 # conda-forge's nvcc and older gccs, for a project whose own packages can't compile CUDA. None of them enters an image.
 # python/rayflake_builders/pkgs/renew_compilers.py writes the locks in this folder.
-{ lib, conda, project, readCondaLock }:
+{ lib, conda, condaPins, project }:
 with builtins;
 let
   releasesOf = compiler: concatMap
     (file: let found = match "${compiler}-(.*)[.]lock" file; in if found == null then [ ] else found)
     (attrNames (readDir ./.));
-  packagesOf = compiler: release: (readCondaLock (./. + "/${compiler}-${release}.lock")).packages;
+  packagesOf = compiler: release: (condaPins (fromJSON (readFile (./. + "/${compiler}-${release}.lock"))).packages).packages;
   numbersOf = release: map lib.toInt (splitVersion release);
 in
 {

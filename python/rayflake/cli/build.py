@@ -6,13 +6,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from rayflake.cli.arguments import add_folder, add_image, add_reuse
 from rayflake.deploy.last_push import record_push
 from rayflake.files import write_atomically
 from rayflake.image.build import Image, building
 from rayflake.image.reuse import Reuse
-from rayflake.project.inventory import image_kind
-from rayflake.project.settings import load_project
+from rayflake.model.plan import Platform
+from rayflake.model.project import load_project
+from rayflake.plan.inventory import image_kind
 from rayflake.registry.copy import copy_image, layout_digest
 from rayflake.registry.destination import parse_destination
 from rayflake.supply_chain.sbom import CYCLONEDX_FILE, SPDX_FILE
@@ -35,13 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def _as_json(image: Image, references: list[str], target: Any) -> Any:
+def _as_json(image: Image, references: list[str], target: Platform) -> Any:
     layers = [part for part in image.parts if part.is_layer]
     return {
         "version": 1,
         "digest": layout_digest(image.oci),
         "references": references,
-        "target": target,
+        "target": msgspec.to_builtins(target),
         "reusedLayers": [part.name.removeprefix("layer-") for part in layers if part.is_reused],
         "findings": [asdict(finding) for finding in image.findings],
     }
@@ -61,11 +64,9 @@ def run(args: argparse.Namespace) -> int:
             references.append(copy_image(image.oci, image.name, image.tag, build.skopeo(), destination))
             if is_push:
                 record_push(
-                    project.folder, image_kind(args.image), references[-1], workbench=project.settings["workbench"]
+                    project.folder, image_kind(args.image), references[-1], workbench=project.settings.workbench
                 )
         reuse.publish(image.parts, verify=args.no_reuse)
     references = references or [f"{image.name}@{layout_digest(image.oci)}"]
-    print(
-        json.dumps(_as_json(image, references, build.plan["target"]), indent=2) if args.json else "\n".join(references)
-    )
+    print(json.dumps(_as_json(image, references, build.plan.target), indent=2) if args.json else "\n".join(references))
     return 0

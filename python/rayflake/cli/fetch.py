@@ -4,7 +4,7 @@ import argparse
 
 from rayflake.cli.arguments import add_folder, add_image
 from rayflake.image.build import building
-from rayflake.project.settings import load_project
+from rayflake.model.project import load_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

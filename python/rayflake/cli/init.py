@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from rayflake.project.template import create_project
+from rayflake.template import create_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

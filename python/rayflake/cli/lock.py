@@ -1,10 +1,14 @@
 """`rayflake lock`."""
 
 import argparse
+import sys
 
 from rayflake.cli.arguments import add_folder
-from rayflake.project.locks.renew import Update, check_locks, renew_locks
-from rayflake.project.settings import load_project
+from rayflake.locks.record import FILE_NAME
+from rayflake.locks.renew import Update, renew_locks
+from rayflake.model.project import load_project
+from rayflake.plan.code.git_ignores import GitIgnores
+from rayflake.plan.planner import make_plan
 from rayflake_core.errors import UserError
 
 
@@ -22,9 +26,15 @@ def run(args: argparse.Namespace) -> int:
     if not args.check:
         changes = renew_locks(project, Update(args.update, args.update_all))
         print("\n".join(changes) or "The locks are up to date; no pin moved.")
+        if GitIgnores(project.folder)(FILE_NAME, is_folder=False):
+            print(
+                f"warning: git ignores {FILE_NAME}, and a build from a clean checkout needs it. Add the line "
+                f"`!{FILE_NAME}` to .gitignore, and commit the file.",
+                file=sys.stderr,
+            )
     elif args.update or args.update_all:
         raise UserError("--check writes nothing, and --update would. Give one of them.")
     else:
-        check_locks(project)
+        make_plan(project)
         print("The locks are current.")
     return 0

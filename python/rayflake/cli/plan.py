@@ -2,12 +2,15 @@
 
 import argparse
 import json
-from collections import defaultdict
+import sys
+
+import msgspec
 
 from rayflake.cli.arguments import add_folder, add_image
-from rayflake.project.inventory import image_kind, planned_packages
-from rayflake.project.plan import make_plan
-from rayflake.project.settings import load_project
+from rayflake.model.project import load_project
+from rayflake.plan.inventory import image_kind, planned_packages
+from rayflake.plan.planner import plan_as_far_as_possible
+from rayflake.plan.text import describe, note_on_ray
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,24 +21,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     kind = image_kind(args.image)
-    plan = make_plan(load_project(args.folder))
-    target, packages = plan["target"], planned_packages(plan, kind)
-    if args.json:
-        report = {
-            "version": 1,
-            "image": kind,
-            "lock": plan["lock"],
-            "pins": plan["pins"],
-            "target": target,
-            "packages": packages,
-        }
-        print(json.dumps(report, indent=2))
+    planning = plan_as_far_as_possible(load_project(args.folder))
+    if not args.json:
+        # Until the project is locked, nothing says whether it has the CUDA that an EFA image needs.
+        print("\n".join(describe(planning, kind.partition("-")[0] if planning.lock.stale else kind)))
+        planning.checked()
         return 0
-    cuda = f"CUDA {target['cuda']}" if target["cuda"] else "no CUDA"
-    print(f"{kind}, from {plan['lock']}: {target['arch']}, Python {target['python']}, glibc {target['glibc']}, {cuda}")
-    layers = defaultdict(list)
-    for package in packages:
-        layers[package["layer"]].append(f"{package['name']} {package['version']}".strip())
-    for layer, names in sorted(layers.items()):
-        print(f"{layer}: {', '.join(names)}")
+    # A program would take a part of a plan for the whole.
+    plan = planning.checked()
+    report = {"version": 1, "image": kind, "lock": plan.lock, "pins": plan.pins, "target": plan.target}
+    print(json.dumps(msgspec.to_builtins(report | {"packages": planned_packages(plan, kind)}), indent=2))
+    if note := note_on_ray(planning):
+        print(note, file=sys.stderr)
     return 0

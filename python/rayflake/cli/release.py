@@ -6,9 +6,9 @@ from rayflake.cli.arguments import add_folder, add_image, add_reuse
 from rayflake.deploy.last_push import record_push
 from rayflake.image.build import building
 from rayflake.image.reuse import Reuse
+from rayflake.model.project import load_project
+from rayflake.plan.inventory import image_kind
 from rayflake.programs import require
-from rayflake.project.inventory import image_kind
-from rayflake.project.settings import load_project
 from rayflake.registry.image import Layout
 from rayflake.supply_chain.release.commit import commit_of
 from rayflake.supply_chain.release.publish import parse_repository, publish
@@ -37,6 +37,6 @@ def run(args: argparse.Namespace) -> int:
         # The layers are fetched, so that what is signed has been checked against its digests.
         layout = build.image(Reuse([], args.reuse, copied_elsewhere=True) if args.reuse else None).oci
         references = publish(Layout(str(layout), layout), build.sbom(), repository, key, args.tag, commit)
-    record_push(project.folder, image_kind(args.image), references[0], workbench=project.settings["workbench"])
+    record_push(project.folder, image_kind(args.image), references[0], workbench=project.settings.workbench)
     print("\n".join(references))
     return 0

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rayflake.cli.arguments import add_image, current_project
 from rayflake.image.state import state_folder
-from rayflake.project.settings import Project, load_project
+from rayflake.model.project import Project, load_project
 from rayflake.run.additions import parse_port, parse_variable, parse_volume
 from rayflake.run.container import Container
 from rayflake.run.engine import ENGINES, choose_engine

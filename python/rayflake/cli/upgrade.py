@@ -9,9 +9,9 @@ from pathlib import Path
 
 from rayflake.cli.arguments import add_folder, add_image
 from rayflake.image.store_lock import release_store
-from rayflake.project.inventory import image_kind, planned_packages
-from rayflake.project.plan import make_plan
-from rayflake.project.settings import Project, load_project
+from rayflake.model.project import Project, load_project
+from rayflake.plan.inventory import image_kind, planned_packages
+from rayflake.plan.planner import make_plan
 from rayflake.registry.image import open_image
 from rayflake.supply_chain.diff.compare import compare
 from rayflake.supply_chain.diff.text import describe
@@ -74,9 +74,7 @@ def run(args: argparse.Namespace) -> int:
         with _drafting(project, drafts):
             proposal = propose(project, plan, stock_template(), drafts)
         if not proposal.from_template:
-            print(
-                f"The project is not from `rayflake init`: it takes the native pins, and {plan['lock']} stays as it is."
-            )
+            print(f"The project is not from `rayflake init`: it takes the native pins, and {plan.lock} stays as it is.")
         if not proposal.moves_something:
             print("The project has every stock pin that it can take. Nothing was written.")
             _show_notes(proposal)

@@ -15,19 +15,21 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs, to_builtins
+
 from rayflake.image import nix
 from rayflake.image.fetch import fetch_missing
+from rayflake.image.own_version import version_from_git
 from rayflake.image.reuse import Part, Reuse
-from rayflake.image.state import own_digest, recall, remember, state_folder
-from rayflake.project.code.copies import Copies
-from rayflake.project.code.own_files import choose_own_files
-from rayflake.project.code.report import file_findings, summary_line
-from rayflake.project.inventory import image_kind
-from rayflake.project.locks.record import digest_of
-from rayflake.project.native_libraries import missing_library_findings
-from rayflake.project.own_version import version_from_git
-from rayflake.project.plan import make_plan
-from rayflake.project.settings import Project
+from rayflake.image.state import STATE_FOLDER, own_digest, recall, remember, state_folder
+from rayflake.model.plan import OwnPackage
+from rayflake.model.project import Project
+from rayflake.model.reading import digest_of
+from rayflake.plan.code.report import summary_line
+from rayflake.plan.inputs import prepare_inputs
+from rayflake.plan.inventory import image_kind
+from rayflake.plan.planner import plan_as_far_as_possible
+from rayflake.plan.text import note_on_ray
 from rayflake.registry.reference import valid_name
 from rayflake_core.audit.finding import Finding, describe, is_silenced
 from rayflake_core.errors import UserError
@@ -46,21 +48,26 @@ class Image:
     findings: list[Finding]
 
 
+def _with_version(project: Project, own: OwnPackage) -> OwnPackage:
+    is_dynamic = own.build and not own.version
+    return structs.replace(own, version_from_git=version_from_git(project.folder / own.path)) if is_dynamic else own
+
+
 class Build:
     """One build of one image. Nix reads only the plan and the copies that are made here, never the project's folder."""
 
     def __init__(self, project: Project, image: str, scratch: Path) -> None:
         self._project, self._kind, self._scratch = project, image_kind(image), scratch
-        self.plan = make_plan(project)
-        self.files = choose_own_files(project, self.plan)
-        (scratch / "copies").mkdir()
-        copies = Copies(project, self.plan, self.files, scratch / "copies")
+        self._planning = plan_as_far_as_possible(project)
+        plan = self._planning.checked()
+        self._inputs = prepare_inputs(project, plan, scratch / "copies")
+        self.files, copies = self._inputs.files, self._inputs.copies
         # The folder counts: a project that was moved or copied has links that Nix doesn't know as roots.
-        self.base_key = digest_of([self.plan, self._kind, copies.base_digest, own_digest(), project.folder])
-        for own in (own for own in self.plan["own"] if own["build"] and not own["version"]):
-            own["versionFromGit"] = version_from_git(project.folder / own["path"])
-        self._key = digest_of([self.base_key, copies.code_digest, self.plan["own"]])
-        self._request: dict[str, Any] = {"plan": self.plan, "image": self._kind, "copies": copies.places}
+        self.base_key = digest_of([to_builtins(plan), self._kind, copies.base_digest, own_digest(), project.folder])
+        self.plan = structs.replace(plan, own=tuple(_with_version(project, own) for own in plan.own))
+        self._key = digest_of([self.base_key, copies.code_digest, to_builtins(self.plan.own)])
+        sources = {"folder": str(project.folder), "copies": str(scratch / "copies"), "places": copies.places}
+        self._request: dict[str, Any] = to_builtins({"plan": self.plan, "image": self._kind, "sources": sources})
         self._parts: list[Part] = []
         self._skopeo: Step = {}
 
@@ -70,7 +77,7 @@ class Build:
 
     def own_source_digests(self, names: Sequence[str]) -> dict[str, str]:
         """Of those among the files that a backend gets, as they were copied."""
-        copies = {name: Path(self._request["copies"]["ownSource"], name) for name in names}
+        copies = {name: self._scratch / "copies" / str(self._inputs.copies.places.own_source) / name for name in names}
         return {name: hashlib.sha256(file.read_bytes()).hexdigest() for name, file in copies.items() if file.is_file()}
 
     def _evaluate(self, attribute: str, parts: Sequence[Part] = ()) -> Any:
@@ -81,7 +88,7 @@ class Build:
         if derivations:
             unbuilt = nix.unbuilt(derivations)
             nix.bootstrap()
-            fetch_missing(self._project, self.plan["lock"], unbuilt)
+            fetch_missing(self._project, self.plan.lock, unbuilt)
             nix.realise(derivations, len(unbuilt), link or self._scratch / steps[0]["name"])
 
     def _build_base(self, reuse: Reuse | None) -> list[str]:
@@ -121,18 +128,16 @@ class Build:
         return {"key": self._key, "oci": result["oci"], "findings": found}
 
     def _report(self, audited: list[dict[str, Any]]) -> list[Finding]:
-        settings = self.plan["settings"]
-        findings = [Finding(**each) for each in audited] + missing_library_findings(self.plan)
-        findings += file_findings(self.files, settings["include"] or [])
+        findings = [Finding(**each) for each in audited] + self._inputs.findings
         remember(self._state / "findings.json", [asdict(finding) for finding in findings])
-        shown = [finding for finding in findings if not is_silenced(finding, settings["ignore-findings"])]
+        shown = [finding for finding in findings if not is_silenced(finding, self.plan.settings.ignore_findings)]
         for finding in shown:
             print(f"warning: {describe(finding)}", file=sys.stderr)
         return shown
 
     def image(self, reuse: Reuse | None = None) -> Image:
-        print(summary_line(self.files.code), file=sys.stderr)
-        state = self._project.folder / ".rayflake" / self._kind
+        print(*filter(None, [summary_line(self.files), note_on_ray(self._planning)]), sep="\n", file=sys.stderr)
+        state = self._project.path(STATE_FOLDER) / self._kind
         base = recall(state / "base", self.base_key) if shutil.which("nix-instantiate") else None
         if base:
             self._parts, self._skopeo = [Part(**part) for part in base["parts"]], base["skopeo"]
@@ -144,8 +149,8 @@ class Build:
             result = self._add_code()
             self._keep_base([*derivations, result["oci"]["drvPath"]])
         remember(self._state / "last.json", result)
-        settings = self.plan["settings"]
-        name, tag = settings["name"] or valid_name(self.plan["project"]["name"]), settings["tag"] or self._kind
+        settings = self.plan.settings
+        name, tag = settings.name or valid_name(self.plan.project.name), settings.tag or self._kind
         return Image(name, tag, Path(result["oci"]["path"]), self._parts, self._report(result["findings"]))
 
     def skopeo(self) -> Path:
@@ -165,7 +170,7 @@ class Build:
         nix.bootstrap()
         base = self._evaluate("base")
         derivations = [step["drvPath"] for step in (self._evaluate("image")["oci"], base["skopeo"])]
-        if added := fetch_missing(self._project, self.plan["lock"], nix.unbuilt(derivations)):
+        if added := fetch_missing(self._project, self.plan.lock, nix.unbuilt(derivations)):
             folder = tempfile.mkdtemp(prefix=f"fetched-{self._kind}.", dir=self._state.parent)
             nix.keep(added, Path(folder, "file"))
 

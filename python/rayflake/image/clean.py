@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from rayflake.flake import shared_data
+from rayflake.flake import pinned
 from rayflake.image import nix
 from rayflake.image.state import STATE_FOLDER
 from rayflake.image.store_lock import store_folder, store_to_ourselves
@@ -61,7 +61,7 @@ def share_of(links: Links) -> Share:
         for each in kept:
             kept_by[each].add(path)
 
-    seed = [shared_data("seed/seed.json")[part]["path"] for part in ("builder", "fetcher")]
+    seed = [pinned("seed/seed.json")[part]["path"] for part in ("builder", "fetcher")]
     others = [path for holder, path in nix.roots() if not _is_among(Path(holder), links)]
     held, in_use = _reached(links.values(), keeps), _reached(seed + others, keeps)
     garbage = (path for path in store.keys() - held - in_use if not _LIST_OF_LAYERS.fullmatch(Path(path).name))

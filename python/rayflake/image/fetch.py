@@ -7,10 +7,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from rayflake.flake import shared_data
+from rayflake.flake import pinned
 from rayflake.image import nix
-from rayflake.image.access import add_access
-from rayflake.project.settings import Project
+from rayflake.locks.access import add_access
+from rayflake.model.project import Project
 from rayflake_builders.seed.plant import download_many
 
 # Steps that an edit of the code runs. None is a download, and asking Nix so would be a tenth of that build.
@@ -29,5 +29,5 @@ def fetch_missing(project: Project, lock: str, unbuilt: Sequence[str]) -> list[s
         print(f"Files to download: {len(artifacts)}", file=sys.stderr)
         add_access(project, lock, artifacts)
         with tempfile.TemporaryDirectory() as scratch:
-            download_many(artifacts, shared_data("seed/seed.json")["fetcher"]["path"], Path(scratch), keep=False)
+            download_many(artifacts, pinned("seed/seed.json")["fetcher"]["path"], Path(scratch), keep=False)
     return [artifact["path"] for artifact in artifacts]

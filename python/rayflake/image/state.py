@@ -12,7 +12,7 @@ from typing import Any
 from rayflake.files import write_atomically
 from rayflake.flake import FLAKE
 from rayflake.image.store_lock import share_store
-from rayflake.project.settings import Project
+from rayflake.model.project import Project
 
 STATE_FOLDER = ".rayflake"
 
@@ -20,7 +20,10 @@ STATE_FOLDER = ".rayflake"
 @cache
 def own_digest() -> str:
     """Covers rayflake itself."""
-    files = [FLAKE / "pyproject.toml", *(file for name in ("nix", "python") for file in (FLAKE / name).rglob("*.*"))]
+    files = [
+        FLAKE / "pyproject.toml",
+        *(file for name in ("nix", "plans", "python") for file in (FLAKE / name).rglob("*.*")),
+    ]
     files += (FLAKE / "nix/image/rootfs").rglob("*")
     digest = hashlib.sha256()
     for file in sorted(file for file in files if file.suffix != ".pyc" and file.is_file()):
@@ -29,7 +32,7 @@ def own_digest() -> str:
 
 
 def state_folder(project: Project, *below: str) -> Path:
-    folder = project.folder / STATE_FOLDER
+    folder = project.path(STATE_FOLDER)
     folder.joinpath(*below).mkdir(parents=True, exist_ok=True)
     ignore = folder / ".gitignore"
     if not (ignore.exists() and ignore.stat().st_size):

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from rayflake.image.build import Build, building
 from rayflake.image.state import state_folder
-from rayflake.project.code.patterns import RULES, Anywhere
-from rayflake.project.locks.record import digest_of
-from rayflake.project.settings import Project
+from rayflake.model.project import Project
+from rayflake.model.reading import digest_of
+from rayflake.plan.code.own_files import BUILD_INPUTS
+from rayflake.plan.code.patterns import Anywhere
 from rayflake.run.additions import Mount
 from rayflake.run.engine import Engine
 from rayflake.run.generated import extract_generated, generated_mounts
 from rayflake.run.loaded_images import remove_superseded, repository_of
 from rayflake_core.static_metadata import import_roots
 
-_BUILD_SCRIPTS = ["setup.py", "build.py", "hatch_build.py", "pdm_build.py"]
-_is_build_input = Anywhere(RULES["buildInputs"] + _BUILD_SCRIPTS)
+_is_build_input = Anywhere(BUILD_INPUTS)
 _is_prose = Anywhere(["*.md", "*.rst", "README*"])
 
 
@@ -31,9 +31,10 @@ class LocalImage:
 def _key_of(project: Project, build: Build) -> str:
     """Covers all of the image outside /workspace, and what a backend compiles."""
     has_src = any(name.startswith("src/") for name in build.files.code.files)
-    roots = [import_roots(own["name"], own["pyproject"], project.folder / own["path"]) for own in build.plan["own"]]
+    roots = [import_roots(own.name, own.pyproject, project.folder / own.path) for own in build.plan.own]
     sources = build.files.own_source.files if build.files.own_source else []
-    inputs = [name for name in sources if _is_build_input(f"/{name}") and not _is_prose(f"/{name}")]
+    code = set(build.files.code.files)
+    inputs = [name for name in sources if (_is_build_input(name) or name not in code) and not _is_prose(name)]
     return digest_of([build.base_key, has_src, roots, build.own_source_digests(inputs)])[:16]
 
 
@@ -52,7 +53,7 @@ def local_image(project: Project, kind: str, engine: Engine) -> LocalImage:
             # Only now: the new image has taken over the layers that they share.
             remove_superseded(engine, project.folder, name)
             _remove_unused(extras.parent, {each.rpartition(":")[2] for each in engine.images_in(repository)})
-        return LocalImage(name, generated_mounts(extras, build.plan["target"]["python"]))
+        return LocalImage(name, generated_mounts(extras, build.plan.target.python))
 
 
 def _remove_unused(folder: Path, keys: set[str]) -> None:

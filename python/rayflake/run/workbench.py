@@ -4,7 +4,7 @@ import secrets
 import socket
 from dataclasses import replace
 
-from rayflake.project.settings import Project
+from rayflake.model.project import Project
 from rayflake.run.additions import LOOPBACK, Port
 from rayflake.run.container import Container
 from rayflake_core.errors import UserError
@@ -22,7 +22,7 @@ def _free_port() -> int:
 
 
 def _check(project: Project, container: Container) -> None:
-    if not project.settings["workbench"]:
+    if not project.settings.workbench:
         raise UserError(
             f"the image has no workbench. Set `workbench = true` under [tool.rayflake] in {project.file}, "
             "and run `rayflake lock`."

@@ -5,36 +5,14 @@ import shutil
 import signal
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path, PosixPath
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
 
 from rayflake.files import write_atomically
 from rayflake.image.state import STATE_FOLDER
-from rayflake.project.settings import Project, read_toml
+from rayflake.model.project import PYPROJECT, Project, project_from
+from rayflake.model.reading import read_toml
 from rayflake_core.errors import UserError
-
-
-def _redirecting(folder: Path, places: Mapping[str, Path]) -> Path:
-    """`folder`, but `folder / name` leads to that name's place.
-
-    A copy of the folder would not do: it may hold data sets, and git, workspaces and path dependencies reach above it.
-    """
-
-    class Redirecting(PosixPath):
-        def __truediv__(self, name: Any) -> Any:
-            plain = Path(self)
-            return places[name] if plain == folder and name in places else plain / name
-
-    return Redirecting(folder)
-
-
-@dataclass(frozen=True)
-class _DraftedProject(Project):
-    @property
-    def file(self) -> Path:
-        """Errors name the file that the user can mend."""
-        return Path(self.folder, "pyproject.toml")
 
 
 def _content_of(path: Path) -> bytes | None:
@@ -58,7 +36,10 @@ def _uninterrupted() -> Iterator[None]:
 
 
 class Draft:
-    """The files in `names`, and the record of builds, lie in `scratch`. All else is the project's own."""
+    """The files in `names`, and the record of builds, lie in `scratch`. All else is the project's own.
+
+    A copy of the folder would not do: it may hold data sets, and git, workspaces and path dependencies reach above it.
+    """
 
     def __init__(self, original: Project, names: Sequence[str], scratch: Path) -> None:
         self._original, self._scratch = original, scratch
@@ -71,10 +52,10 @@ class Draft:
     @property
     def project(self) -> Project:
         """As the draft stands now."""
-        places = {name: self._scratch / name for name in [*self._before, STATE_FOLDER]}
-        pyproject = places.get(self._original.file.name)
-        folder = _redirecting(self._original.folder, places)
-        return _DraftedProject(folder, read_toml(pyproject) if pyproject else self._original.pyproject)
+        drafts = {name: self._scratch / name for name in [*self._before, STATE_FOLDER]}
+        drafted = drafts.get(PYPROJECT)
+        project = project_from(self._original.folder, read_toml(drafted)) if drafted else self._original
+        return replace(project, drafts=drafts)
 
     def read(self, name: str) -> bytes:
         return (self._scratch / name).read_bytes()

@@ -3,13 +3,16 @@
 import sys
 from pathlib import Path
 
+from msgspec import to_builtins
+
 from rayflake.image.build import building
 from rayflake.image.state import STATE_FOLDER
 from rayflake.image.store_lock import share_store
-from rayflake.project.inventory import planned_packages
-from rayflake.project.locks.package import Package
-from rayflake.project.plan import Plan
-from rayflake.project.settings import Project
+from rayflake.model.package import by_name
+from rayflake.model.plan import Plan
+from rayflake.model.project import Project
+from rayflake.model.reading import Table
+from rayflake.plan.inventory import planned_packages
 from rayflake.registry.image import Image, Layout
 from rayflake.upgrade.draft import Draft
 from rayflake_core.errors import UserError
@@ -30,16 +33,16 @@ def last_build(project: Project, plan: Plan, kind: str) -> Image | None:
         built = image.inventory["packages"]
     except (UserError, OSError):
         return None
-    unlocked = {package["name"] for package in plan["tools"] + plan["own"]}
+    unlocked = by_name(plan.tools).keys() | by_name(plan.own).keys()
 
-    def locked(packages: list[Package]) -> set[tuple[str, str, str | None]]:
+    def locked(packages: list[Table]) -> set[tuple[str, str, str | None]]:
         return {
             (each["name"], each["version"], each.get("file"))
             for each in packages
             if each["type"] == "conda" or (each["type"] == "pypi" and each["name"] not in unlocked)
         }
 
-    return image if locked(built) == locked(planned_packages(plan, kind)) else None
+    return image if locked(built) == locked(to_builtins(planned_packages(plan, kind))) else None
 
 
 def old_image(project: Project, plan: Plan, kind: str, scratch: Path) -> Image:

@@ -1,18 +1,20 @@
 """The stock native pins, for a project's own Python and glibc."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import rattler
 
 from rayflake.files import write_atomically
-from rayflake.project.locks.choose import UV, choose_lock, open_lock
-from rayflake.project.locks.record import FILE_NAME, record_of
-from rayflake.project.locks.renew import Update, renew_locks
-from rayflake.project.locks.stock import stock_native
-from rayflake.project.target import Target
+from rayflake.locks.choose import choose_lock, open_lock
+from rayflake.locks.names import UV
+from rayflake.locks.record import FILE_NAME, record_of
+from rayflake.locks.renew import Update, renew_locks
+from rayflake.locks.stock import stock_native
+from rayflake.model.package import NativePackage
+from rayflake.model.target import Target
 from rayflake.upgrade.draft import Draft
 from rayflake.upgrade.pins import Pinning, Pins, Solution, pins_of
 from rayflake_core.errors import UserError
@@ -31,16 +33,20 @@ def _left_alone(lock: Path) -> Iterator[None]:
         raise UserError(f"{lock} is stale: the project changed since it was written. Run `rayflake lock` first.")
 
 
+def _pins_of(packages: Iterable[NativePackage]) -> Pins:
+    return pins_of(map(msgspec.to_builtins, packages))
+
+
 class NativePinning(Pinning):
     kind = "native"
 
     def __init__(self, draft: Draft, target: Target) -> None:
         self._draft, project = draft, draft.project
-        self._record, self._specs = record_of(project), project.settings["native-packages"]
+        self._record, self._specs = record_of(project), project.settings.native_packages
         lock = open_lock(project, choose_lock(project, self._record), self._record)
         self._python_lock, self._pythons = lock.path, lock.pythons
-        stock = pins_of(stock_native(target.python, target.glibc).values())
-        super().__init__(pins_of(self._record.packages) or stock, stock)
+        stock = _pins_of(stock_native(target.python, target.glibc).values())
+        super().__init__(_pins_of(self._record.packages) or stock, stock)
 
     def is_done(self) -> bool:
         has_all = all(self.version_in(self.old, name) == self.version_in(self.stock, name) for name in self.stock)
@@ -50,10 +56,15 @@ class NativePinning(Pinning):
         """`rayflake lock` does it, and renews the rest of rayflake.lock too."""
         packages = [pin[0] for name, pin in sorted(hints.items()) if self._specs or name in self.stock]
         # A lock that names no specs is solved again if the project has some, and is taken as it is if not.
-        self._draft.write(FILE_NAME, replace(self._record, specs=[], packages=packages).render())
+        self._draft.write(
+            FILE_NAME,
+            msgspec.structs.replace(
+                self._record, specs=(), packages=msgspec.convert(packages, tuple[NativePackage, ...])
+            ).render(),
+        )
         with _left_alone(self._python_lock):
             renew_locks(self._draft.project, Update())
-        return Solution(pins_of(record_of(self._draft.project).packages), self._draft.read(FILE_NAME))
+        return Solution(_pins_of(record_of(self._draft.project).packages), self._draft.read(FILE_NAME))
 
     def version_in(self, pins: Pins, name: str) -> str:
         return "{version} {build}".format(**pins[name][0]) if name in pins else ""

@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rayflake.project.locks.package import Package
+from rayflake.model.reading import Table
 from rayflake_core.errors import UserError
 
-# A lock may hold a name in several versions, for different systems.
-Pins = dict[str, list[Package]]
+# A lock's own entries, by name. It may hold a name in several versions, for different systems.
+Pins = dict[str, list[Table]]
 
 
-def pins_of(packages: Iterable[Package]) -> Pins:
+def pins_of(packages: Iterable[Table]) -> Pins:
     pins: Pins = {}
     for package in packages:
         pins.setdefault(package["name"], []).append(package)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rayflake.project.locks.choose import POETRY
-from rayflake.project.locks.package import by_name
-from rayflake.project.locks.record import FILE_NAME
-from rayflake.project.plan import Plan
-from rayflake.project.settings import Project
-from rayflake.project.target import Target
+from rayflake.locks.names import POETRY
+from rayflake.locks.record import FILE_NAME
+from rayflake.model.package import by_name
+from rayflake.model.plan import Plan
+from rayflake.model.project import Project
+from rayflake.model.target import Target
 from rayflake.upgrade.draft import Draft
 from rayflake.upgrade.native_pins import NativePinning
 from rayflake.upgrade.pins import Pinning
@@ -62,8 +62,8 @@ def _take_python_pins(proposal: Proposal, project: Project, target: Target, temp
 
 def propose(project: Project, plan: Plan, template: Template, scratch: Path) -> Proposal:
     """`plan` is that of the project as it is."""
-    target = Target(by_name(plan["native"])["python"]["version"], plan["target"]["glibc"])
-    is_poetrys = plan["lock"] == POETRY
+    target = Target(by_name(plan.native)["python"].version, plan.target.glibc)
+    is_poetrys = plan.lock == POETRY
     draft = Draft(project, [FILE_NAME, POETRY, project.file.name] if is_poetrys else [FILE_NAME], scratch)
     proposal = Proposal(draft, from_template=is_poetrys and template.is_origin_of(project))
     if proposal.from_template:

@@ -7,11 +7,12 @@ import tomlkit
 from packaging.markers import Marker
 from poetry.core.constraints.version import Version, parse_constraint
 
-from rayflake.project.locks.package import Package
-from rayflake.project.locks.poetry import FILE_NAME, content_hash
-from rayflake.project.locks.poetry_tool import dependencies_of, solved_from
-from rayflake.project.settings import Project
-from rayflake.project.target import Target
+from rayflake.locks.names import POETRY
+from rayflake.locks.poetry.lock import content_hash
+from rayflake.locks.poetry.tool import dependencies_of, solved_from
+from rayflake.model.project import Project
+from rayflake.model.reading import Table
+from rayflake.model.target import Target
 from rayflake.upgrade.pins import Pinning, Pins, Solution, pins_of
 from rayflake_core.names import normalize_name
 
@@ -21,7 +22,7 @@ def _solution(lock: bytes) -> Solution:
     return Solution(pins_of(entry | {"name": normalize_name(entry["name"])} for entry in entries), lock)
 
 
-def _limits(entry: Package) -> Iterator[tuple[str, str]]:
+def _limits(entry: Table) -> Iterator[tuple[str, str]]:
     """The names and versions that a locked package needs."""
     for name, stated in entry.get("dependencies", {}).items():
         for each in stated if isinstance(stated, list) else [stated]:
@@ -38,7 +39,7 @@ class PythonPinning(Pinning):
 
     def __init__(self, project: Project, target: Target, stock_lock: bytes) -> None:
         self._project, self._target = project, target
-        self._old, self._stock = _solution((project.folder / FILE_NAME).read_bytes()), _solution(stock_lock)
+        self._old, self._stock = _solution(project.path(POETRY).read_bytes()), _solution(stock_lock)
         self._asked = [each for each in dependencies_of(project) if each.marker.validate(target.markers)]
         super().__init__(self._old.pins, self._stock.pins)
 
@@ -58,11 +59,11 @@ class PythonPinning(Pinning):
         lock = tomlkit.dumps({"package": entries, "metadata": {"lock-version": "2.1"}})
         return _solution(solved_from(self._project, lock.encode()))
 
-    def _entry_in(self, pins: Pins, name: str) -> Package:
+    def _entry_in(self, pins: Pins, name: str) -> Table:
         for entry in pins.get(name, []):
             stated = entry.get("markers", "")
             markers = [stated] if isinstance(stated, str) else [stated.get(group, "") for group in entry["groups"]]
-            values = self._target.markers | {"extra": frozenset(self._project.settings["extras"])}
+            values = self._target.markers | {"extra": frozenset(self._project.settings.extras)}
             if any(marker in ("", "*") or Marker(marker).evaluate(values) for marker in markers):
                 return entry
         return {}

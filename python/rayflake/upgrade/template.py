@@ -1,6 +1,6 @@
 """Giving a project what the template's dependencies have gained since the project was made from it.
 
-nix/project/templates.json lists the dependencies of each edition, so that a line which the user changed or removed
+data/templates.json lists the dependencies of each edition, so that a line which the user changed or removed
 can be told from one which the template changed or added. A comment names a project's edition; with none it is 1.
 """
 
@@ -11,8 +11,9 @@ from pathlib import Path
 import tomlkit
 from packaging.requirements import InvalidRequirement, Requirement
 
-from rayflake.flake import FLAKE, shared_data
-from rayflake.project.settings import Project
+from rayflake.data import table
+from rayflake.flake import FLAKE
+from rayflake.model.project import Project
 from rayflake_core.errors import UserError
 from rayflake_core.names import normalize_name
 
@@ -79,4 +80,4 @@ class Template:
 
 
 def stock_template() -> Template:
-    return Template(FLAKE / "template/poetry.lock", shared_data("project/templates.json"))
+    return Template(FLAKE / "template/poetry.lock", table("templates"))

@@ -1,19 +1,20 @@
 import json
-import sys
-from pathlib import Path
+import os
 
 import pytest
 
 from rayflake.cli import main
-from rayflake.project.locks import uv, uv_compile
+from support.uv_projects import use_own_python
 
 
 @pytest.fixture(autouse=True)
 def offline(monkeypatch, tmp_path):
     monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "cache"))
-    for module in (uv, uv_compile):
-        monkeypatch.setattr(module, "python_for", lambda *_: Path(sys.executable))
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    use_own_python(monkeypatch)
 
 
 @pytest.fixture

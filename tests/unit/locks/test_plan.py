@@ -1,7 +1,6 @@
 """`rayflake plan` and `rayflake lock`, with the real uv and wheels in a folder. Nothing here needs an index or Nix."""
 
 import hashlib
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,15 +9,16 @@ from hypothesis import strategies as st
 from poetry.packages.locker import Locker
 
 from rayflake.cli import main
-from rayflake.image.access import login_for
-from rayflake.project.layers import wheel_layer
-from rayflake.project.locks.completion import needs_backend
-from rayflake.project.locks.poetry import content_hash
-from rayflake.project.locks.requirements import _declared_by
-from rayflake.project.locks.requirements_file import read_requirements
-from rayflake.project.locks.uv_tool import output_of
+from rayflake.locks.access import login_for
+from rayflake.locks.completion import needs_backend
+from rayflake.locks.pip.lock import _declared_by
+from rayflake.locks.pip.requirements_file import read_requirements
+from rayflake.locks.poetry.lock import content_hash
+from rayflake.model.package import PUBLIC
+from rayflake.model.plan import PlannedPackage
+from rayflake.plan.layers import wheel_layer
 from support.projects import make_wheel, write_files
-from support.uv_projects import uv_locked, with_uv
+from support.uv_projects import uv, uv_lock, uv_locked, with_uv
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=60)
@@ -74,7 +74,18 @@ def test_the_plan_has_the_target_and_no_development_group(project, plan):
         (">=3.14", None, None, "3.14"),
         (">=3.10", "3.11\n", None, "3.11"),
         (">=3.10", "\ufeff# ours\r\n\r\nCPython-3.12.4-linux-x86_64-gnu\r\n", None, "3.12"),
-        (">=3.10", "my-environment\n", None, "3.13"),
+        (">=3.10", ">=3.12,<3.13\n", None, "3.12"),
+        (">=3.10", ">= 3.10, < 3.12", None, "3.11"),
+        (">=3.10,<3.13", "cpython>=3.11", None, "3.12"),
+        (">=3.10", "~=3.11.0", None, "3.11"),
+        (">=3.10", "==3.14.*", None, "3.14"),
+        (">=3.10", "python3.11", None, "3.11"),
+        (">=3.10", "cpython@3.10.2", None, "3.10"),
+        (">=3.10", "312", None, "3.12"),
+        (">=3.10", "3.11.9/envs/train", None, "3.11"),
+        (">=3.10", "3", None, "3.13"),
+        (">=3.10", "any", None, "3.13"),
+        (">=3.10", "my-environment", "3.12", "3.12"),
         (">=3.10", "3.11", "3.10", "3.10"),
     ],
 )
@@ -118,7 +129,7 @@ def test_conflicting_groups_are_refused(project, refusal):
     groups = '[dependency-groups]\nold = ["alpha==1"]\nnew = ["alpha==2"]\n[tool.rayflake]\ngroups = ["old", "new"]'
     with (with_uv(project, [], groups) / "pyproject.toml").open("a") as file:
         file.write('conflicts = [[{ group = "old" }, { group = "new" }]]\n')
-    output_of("lock", f"--python={sys.executable}", cwd=project, failure="")
+    uv_lock(project)
     said = refusal(project)
     assert "uv.lock cannot give the `groups`" in said
     assert "`old` and `new`" in said or "`new` and `old`" in said
@@ -133,9 +144,9 @@ def test_a_wheel_for_a_newer_glibc_has_lock_choose_it(project, plan, refusal, ca
 
 def test_of_two_locks_that_disagree_the_setting_chooses(project, plan, refusal):
     uv_locked(project, ["alpha"])
-    output_of("export", "--frozen", "--output-file=pylock.toml", cwd=project, failure="")
+    uv(project, "export", "--frozen", "--output-file=pylock.toml")
     assert plan(project)["lock"] == "uv.lock"
-    output_of("lock", f"--python={sys.executable}", "--upgrade-package=alpha==1", cwd=project, failure="")
+    uv_lock(project, "--upgrade-package=alpha==1")
     assert "has uv.lock and pylock.toml, which disagree" in refusal(project)
     assert plan(with_uv(project, ["alpha"], '[tool.rayflake]\nlock = "pylock.toml"'))["wheels"] == {"alpha": "2"}
     assert "pylock.toml is stale" in refusal(
@@ -148,9 +159,10 @@ def test_a_poetry_project_of_the_first_release_stays_one_beside_a_uv_lock(tmp_pa
     assert plan(write_files(project, {"uv.lock": "version = 1"}))["lock"] == "poetry.lock"
 
 
-def test_no_other_tool_takes_a_public_package_for_one_of_uvs_sources(tmp_path, refusal):
+@pytest.mark.parametrize("source", ['path = "libs/six"', 'index = "corp"'])
+def test_no_other_tool_takes_a_public_package_for_one_of_uvs_sources(source, tmp_path, refusal):
     project = copy_of("small", tmp_path / "p")
-    text = (project / "pyproject.toml").read_text() + '[tool.uv.sources]\nSix = { path = "libs/six" }\n'
+    text = (project / "pyproject.toml").read_text() + f"[tool.uv.sources]\nSix = {{ {source} }}\n"
     assert "takes six from the public index" in refusal(write_files(project, {"pyproject.toml": text}))
     assert "Poetry would take that name" in refusal(project, "lock", "--update", "six")
     write_files(
@@ -240,7 +252,7 @@ def test_the_content_hash_is_poetrys(project, groups, poetry):
     ],
 )
 def test_a_big_package_shares_no_layer_with_a_small_one(name, tag, layer):
-    package = {"name": name, "file": f"x-1-py3-none-{tag}.whl", "build": None, "origin": {"kind": "index"}}
+    package = PlannedPackage(name, "1", PUBLIC, f"x-1-py3-none-{tag}.whl")
     assert wheel_layer(package).rstrip("0123") == layer.rstrip("0123")
 
 
@@ -250,11 +262,10 @@ def test_a_login_goes_to_its_own_server_alone():
     assert [login_for(url, logins) for url in ("http://x.test/a/w.whl", "https://x.test.example/a/w.whl")] == [{}, {}]
 
 
-def test_requirements_that_lack_a_dependency_of_pyproject_are_named(project, capsys):
+def test_requirements_that_lack_a_dependency_of_pyproject_are_refused(project, refusal):
     pyproject = '[project]\nname = "app"\nversion = "1"\ndependencies = ["beta"]\n'
     write_files(project, {"requirements.txt": "--no-index\n--find-links wheels\nalpha\n", "pyproject.toml": pyproject})
-    assert main(["lock", str(project)]) == 0
-    assert "requirements.txt rules, and doesn't give beta" in capsys.readouterr().err
+    assert "requirements.txt rules, and doesn't give beta" in refusal(project, "lock")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+exec python -Bm rayflake.plan.for_nix

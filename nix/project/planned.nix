@@ -1,0 +1,20 @@
+# planned { projectDir, overrides, isImage }: a project, as `projectFrom` gives it. The CLI's own planner runs in a
+# derivation, and its result is imported.
+{ lib, cli, plannerSource, projectFrom, runScript, sourcesIn }:
+{ projectDir, overrides ? { }, isImage ? true }:
+with builtins;
+let
+  folder = plannerSource projectDir;
+  run = runScript {
+    name = "rayflake-plan";
+    script = ./plan.sh;
+    path = [ cli.env ];
+    PYTHONPATH = "${cli.source}/python";
+    request = toJSON { inherit folder isImage; overrides = lib.plainJson overrides; };
+    preferLocalBuild = true;
+  };
+  result = fromJSON (unsafeDiscardStringContext (readFile "${run}/result.json"));
+  project = projectFrom result.plan (sourcesIn { inherit folder; inherit (result) places; copies = "${run}/copies"; });
+in
+if result ? error then lib.fail result.error
+else foldl' (value: warning: trace "rayflake: warning: ${warning}" value) project result.warnings

@@ -1,0 +1,23 @@
+# plannerSource projectDir: the project's folder in the store, where the planner can read it.
+{ lib }:
+projectDir:
+with builtins;
+let
+  folder = if isPath projectDir then projectDir else toString projectDir;
+
+  # A flake is in the store already. All of it is taken, since a workspace or a path dependency may lie above the project.
+  topOf = place: if toString (dirOf place) == storeDir then place else topOf (dirOf place);
+  flake = topOf folder;
+  inFlake = "${path { path = flake; name = "source"; }}${substring (stringLength (toString flake)) (-1) (toString folder)}";
+
+  # Any other folder must be copied there, where every user can read it. So the usual secrets stay behind.
+  rules = fromJSON (readFile ../../python/rayflake/data/files.json);
+  isNamedIn = globs: lib.matches (concatStringsSep "|" (map (replaceStrings [ "." "*" ] [ "[.]" ".*" ]) globs));
+  mayBeCopied = file: type:
+    let name = lib.toLower (baseNameOf file); in
+    type != "unknown" && !isNamedIn rules.litter name && (
+      if lib.matches ".*[.]pem" name then type == "regular" && !lib.hasInfix "PRIVATE KEY" (readFile file)
+      else !isNamedIn rules.private name && (type == "directory" || !isNamedIn rules.likelyPrivate name || isNamedIn (rules.source ++ rules.compiledSource) name));
+in
+if lib.hasPrefix "${storeDir}/" (toString folder) then inFlake
+else path { path = folder; name = "source"; filter = mayBeCopied; }

@@ -1,0 +1,1 @@
+"""Reading and renewing a project's locks. Each tool has a folder."""

@@ -1,0 +1,7 @@
+"""The kinds of lock, each by its usual file name."""
+
+POETRY, UV, PYLOCK, REQUIREMENTS = "poetry.lock", "uv.lock", "pylock.toml", "requirements.txt"
+
+
+def kind_of(name: str) -> str:
+    return name if name in (POETRY, UV) else PYLOCK if name.endswith(".toml") else REQUIREMENTS

@@ -1,0 +1,107 @@
+"""rayflake.lock: the native packages, and what else a build needs that the project's own lock doesn't say."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from rayflake.locks.record_formats import FORMAT, migrated
+from rayflake.locks.selection import RESTORE
+from rayflake.model.package import FromFile, FromGit, NativePackage, Package, by_name
+from rayflake.model.project import Project
+from rayflake.model.reading import check_size
+from rayflake.model.target import GLIBC_PACKAGE, release_of
+from rayflake_core.errors import UserError
+
+FILE_NAME = "rayflake.lock"
+
+
+class Backends(msgspec.Struct, frozen=True):
+    # A digest of what was asked for.
+    asked: str
+    # None where rayflake's own serve.
+    packages: tuple[Package, ...] | None
+
+
+class Requirements(msgspec.Struct, frozen=True):
+    """The exact files for a requirements file."""
+
+    digest: str
+    packages: tuple[Package, ...]
+
+
+class Workbench(msgspec.Struct, frozen=True):
+    # The Python and the glibc.
+    target: tuple[str, str]
+    shared: Mapping[str, str | None]
+    packages: tuple[Package, ...]
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    """docs/architecture.md describes the keys."""
+
+    specs: tuple[str, ...]
+    packages: tuple[NativePackage, ...]
+    lock: str | None = None
+    git: Mapping[str, str] = {}
+    hashes: Mapping[str, str] = {}
+    backends: Mapping[str, Backends] = {}
+    requirements: Requirements | None = None
+    workbench: Workbench | None = None
+
+    def release_of(self, name: str) -> str | None:
+        """Of a native package, if there is a lock."""
+        return release_of(by_name(self.packages)[name].version) if self.packages else None
+
+    @property
+    def workbench_packages(self) -> tuple[Package, ...]:
+        return self.workbench.packages if self.workbench else ()
+
+    def with_hash(self, project: Project, package: Package) -> Package:
+        """Where the project's own lock has none, and it can be had with no download."""
+        if package.sha256 or not package.file:
+            return package
+        if isinstance(package.origin, FromGit):
+            return replace(package, sha256=self.git.get(package.origin.commit))
+        if isinstance(package.origin, FromFile) and (file := project.folder / package.origin.path).is_file():
+            return replace(package, sha256=sha256_of(file))
+        return replace(package, sha256=self.hashes.get(package.file))
+
+    def render(self) -> bytes:
+        content = {"version": FORMAT} | msgspec.to_builtins(self)
+        content |= {key: dict(sorted(content[key].items())) for key in ("git", "hashes", "backends") if key in content}
+        return (json.dumps(content, indent=2) + "\n").encode()
+
+
+NO_RECORD = Record((), ())
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def read(path: Path) -> Record:
+    check_size(path)
+    try:
+        content = json.loads(path.read_bytes())
+        if (version := content["version"]) > FORMAT:
+            raise UserError(f"{path} has format {version}, and this rayflake reads up to {FORMAT}. Upgrade rayflake.")
+        return msgspec.convert(migrated(content), Record)
+    except KeyError as error:
+        raise UserError(f"{path} is damaged: it lacks {error}. {RESTORE}") from None
+    except (ValueError, TypeError, AttributeError, RecursionError, msgspec.ValidationError) as error:
+        raise UserError(f"{path} is damaged: {error}. {RESTORE}") from None
+
+
+def record_of(project: Project) -> Record:
+    path = project.path(FILE_NAME)
+    if not path.exists():
+        return NO_RECORD
+    record = read(path)
+    if not {"python", GLIBC_PACKAGE} <= by_name(record.packages).keys():
+        raise UserError(f"{path} is damaged: it lacks Python or glibc. {RESTORE}")
+    return record

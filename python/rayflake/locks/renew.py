@@ -1,0 +1,160 @@
+"""Renewing a project's locks together: where one cannot be solved, all stay as they were."""
+
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from rayflake.files import write_atomically
+from rayflake.locks.additions import Resolver
+from rayflake.locks.backends import lock_backends
+from rayflake.locks.build_tools import BuildTools
+from rayflake.locks.changes import Pins, changes, pins_in
+from rayflake.locks.choose import choose_lock, locks_in, open_lock, path_of, pythons_for
+from rayflake.locks.downloads import Downloads
+from rayflake.locks.names import POETRY, PYLOCK, UV, kind_of
+from rayflake.locks.native.solve import solve
+from rayflake.locks.pip.lock import RequirementsLock
+from rayflake.locks.pip.resolve import RequirementsResolver
+from rayflake.locks.poetry.lock import PoetryLock
+from rayflake.locks.pythons import choose_glibc
+from rayflake.locks.record import FILE_NAME, Record, record_of
+from rayflake.locks.selection import Lock
+from rayflake.locks.stock import stock_native
+from rayflake.locks.targets import Select, choose_python, likely_target, needs_newest_glibc
+from rayflake.locks.uv.lock import renew
+from rayflake.locks.workbench import held_versions, lock_workbench
+from rayflake.model.package import NativePackage, by_name
+from rayflake.model.project import Project
+from rayflake.model.reading import suggest
+from rayflake.model.target import GLIBC_PACKAGE, GLIBCS, PYTHONS, Target
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
+
+
+@dataclass(frozen=True)
+class Update:
+    names: Sequence[str] = ()
+    all_pins: bool = False
+
+    def among(self, names: Iterable[str]) -> set[str]:
+        wanted = set(map(normalize_name, self.names))
+        return {name for name in names if self.all_pins or normalize_name(name) in wanted}
+
+
+@contextmanager
+def _restored_on_failure(paths: Iterable[Path]) -> Iterator[None]:
+    before = {path: path.read_bytes() if path.exists() else None for path in paths}
+    try:
+        yield
+    except BaseException:
+        for path, content in before.items():
+            if content is None:
+                path.unlink(missing_ok=True)
+            else:
+                _write_if_changed(path, content)
+        raise
+
+
+def _write_if_changed(path: Path, content: bytes) -> None:
+    if not path.exists() or path.read_bytes() != content:
+        write_atomically(path, content)
+
+
+def _renew_python_lock(project: Project, name: str, update: Update, pins: Pins) -> None:
+    moving = update.among(dict(pins))
+    if name == POETRY:
+        # Imported late: Poetry is slow to load, and other projects don't need it.
+        from rayflake.locks.poetry.tool import renewed
+
+        _write_if_changed(project.path(name), renewed(project, moving))
+    elif name == UV:
+        renew(project, moving, update_all=update.all_pins)
+    elif kind_of(name) == PYLOCK and update.names and moving:
+        raise UserError(f"--update: rayflake leaves {project.path(name)} alone. Renew it with the tool that made it.")
+
+
+def _choose_target(project: Project, lock: Lock, select: Select, old: Record) -> tuple[str, str]:
+    """The Python's release, and the glibc."""
+    pythons, glibc = pythons_for(project, lock, old), choose_glibc(project, old.release_of(GLIBC_PACKAGE))
+    widest = project.settings.glibc or GLIBCS[-1]
+    candidates = [likely_target(python, widest, lock.pythons) for python in pythons]
+    python = choose_python(candidates, select, keep_first=pythons[0] == old.release_of("python"))
+    if glibc != widest and (needy := needs_newest_glibc(select, likely_target(python, glibc, lock.pythons))):
+        needs = "The image then needs an x86-64-v3 processor."
+        print(f"Choosing glibc {widest}, which the wheel of {needy} needs. {needs}", file=sys.stderr)
+        return python, widest
+    return python, glibc
+
+
+def _native_packages(
+    project: Project, old: Record, patches: list[str], glibc: str, update: Update
+) -> tuple[NativePackage, ...]:
+    """`patches` are the releases of the project's Python that it allows."""
+    python, specs = patches[0].rpartition(".")[0], project.settings.native_packages
+    same_target = (old.release_of("python"), old.release_of(GLIBC_PACKAGE)) == (python, glibc)
+    # A project starts from the stock pins, so that it shares the stock layers.
+    pinned = by_name(old.packages if same_target or specs else ()) | (
+        {} if same_target else stock_native(python, glibc)
+    )
+    is_solved = sorted(specs) == sorted(old.specs if same_target else ())
+    if is_solved and not update.among(pinned) and pinned["python"].version in patches:
+        return tuple(pinned.values())
+    print("Resolving the native packages", file=sys.stderr)
+    return tuple(solve(project, f">={patches[0]},<={patches[-1]}", glibc, list(pinned.values()), update.among(pinned)))
+
+
+def _renewed_record(project: Project, name: str, old: Record, update: Update, scratch: Path) -> Record:
+    lock = open_lock(project, name, old)
+    requirements = None
+    if isinstance(lock, RequirementsLock):
+        moving = update.among(by_name(lock.packages))
+        requirements = RequirementsResolver(project, lock, moving, old.release_of(GLIBC_PACKAGE))
+    select = (requirements or lock).select
+    python, glibc = _choose_target(project, lock, select, old)
+    native = _native_packages(project, old, lock.pythons.patches_of(python), glibc, update)
+    target = Target(by_name(native)["python"].version, glibc)
+
+    downloads = Downloads(project, name, old, scratch)
+    selection = select(target).with_each(downloads.with_hash)
+    # `lib.mkPoetryEnv` may ask for any group.
+    for package in lock.git_packages(target) if isinstance(lock, PoetryLock) else []:
+        downloads.with_hash(package)
+    resolver, tools = Resolver(project, lock, downloads.with_hash), BuildTools(project, name, selection, target, {})
+    # Taken here: the hashes of what is resolved below stand with those packages.
+    git, hashes = dict(downloads.git), dict(downloads.hashes)
+    workbench = None
+    if project.settings.workbench:
+        held, moving = held_versions(native, selection, target), update.among(by_name(old.workbench_packages))
+        workbench = lock_workbench(resolver, old.workbench, held, selection, target, moving)
+    return Record(
+        project.settings.native_packages,
+        native,
+        lock=name if name == old.lock or (name == POETRY and len(locks_in(project)) > 1) else None,
+        git=git,
+        hashes=hashes,
+        backends=lock_backends(tools, {} if update.all_pins else old.backends, resolver, downloads),
+        requirements=requirements.recorded(target, downloads.with_hash) if requirements else None,
+        workbench=workbench,
+    )
+
+
+def renew_locks(project: Project, update: Update) -> list[str]:
+    """Returns what moved, in lines for people."""
+    old = record_of(project)
+    name = choose_lock(project, old)
+    before = pins_in(project, name, old)
+    known = {*stock_native(PYTHONS[0], GLIBCS[0]), *(each for pins in before.values() for each in dict(pins))}
+    for wanted in (each for each in update.names if not Update([each]).among(known)):
+        raise UserError(f"--update: neither lock in {project.folder} has `{wanted}`. {suggest(wanted, known)}")
+
+    path = project.path(FILE_NAME)
+    written = [path, path_of(project, name)] if name in (POETRY, UV) else [path]
+    with _restored_on_failure(written), tempfile.TemporaryDirectory() as scratch:
+        _renew_python_lock(project, name, update, before["Python"])
+        record = _renewed_record(project, name, old, update, Path(scratch))
+        if record != old:
+            write_atomically(path, record.render())
+    return changes(before, pins_in(project, name, record), record)

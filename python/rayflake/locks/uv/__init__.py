@@ -1,0 +1,1 @@
+"""uv.lock, and uv as the resolver of all that has no lock of its own."""

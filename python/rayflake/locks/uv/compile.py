@@ -1,0 +1,90 @@
+"""Resolving requirements for one target, with `uv pip compile`."""
+
+import json
+import tempfile
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from rayflake.locks.pip.indexes import Indexes
+from rayflake.locks.pylock import Document
+from rayflake.locks.record import sha256_of
+from rayflake.locks.uv.host_python import python_for
+from rayflake.locks.uv.tool import run_uv, words_of
+from rayflake.model.package import PUBLIC, FromFile, FromGit, FromUrl, Package
+from rayflake.model.project import Project
+from rayflake.model.target import Target
+from rayflake_core.errors import UserError
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where uv looks for packages: at pip's indexes, and at the project's own, which are given as uv's options."""
+
+    pips: Indexes
+    own: Sequence[str] = ()
+    logins: Mapping[str, str] = field(default_factory=dict)
+    # Takes what may be a token out of the addresses in a text.
+    concealed: Callable[[str], str] = str
+
+    def _as_recorded(self, package: Package, project: Project, *, is_direct: bool) -> Package:
+        """A file that pip's own settings gave is looked up there again, so that no mirror's address is recorded."""
+        origin = package.origin
+        if isinstance(origin, FromFile) and not is_direct:
+            is_pips = str((project.folder / origin.path).parent.resolve()) in self.pips.find_links
+            return (
+                replace(package, origin=PUBLIC, sha256=package.sha256 or sha256_of(project.folder / origin.path))
+                if is_pips
+                else package
+            )
+        if isinstance(origin, FromUrl) and self.pips and not (self.own or is_direct):
+            return replace(package, origin=PUBLIC)
+        if isinstance(origin, FromUrl | FromGit):
+            return replace(package, origin=replace(origin, url=self.concealed(origin.url)))
+        return package
+
+    def packages_in(self, resolved: Document, target: Target) -> list[Package]:
+        direct = {entry["name"] for entry in resolved.table.get("packages", []) if "archive" in entry}
+        return [
+            self._as_recorded(package, resolved.project, is_direct=package.name in direct)
+            for package in resolved.select(target)
+        ]
+
+
+def compile_requirements(
+    project: Project,
+    file: Path,
+    target: Target,
+    sources: Sources,
+    *,
+    pinned: Sequence[Package],
+    failure: str,
+    options: Sequence[str] = (),
+) -> Document:
+    """A version in `pinned` stays where it can."""
+    python = python_for(project, [f"{target.python}.0", f"{target.python}.39"])
+    platform = f"{target.arch}-manylinux_{target.glibc.replace('.', '_')}"
+    with tempfile.TemporaryDirectory() as scratch:
+        # uv prefers what its output file has already.
+        output = Path(scratch).resolve() / "pylock.toml"
+        pins = (
+            f"[[packages]]\nname = {json.dumps(each.name)}\nversion = {json.dumps(each.version)}\n"
+            for each in pinned
+            if each.version
+        )
+        output.write_text('lock-version = "1.0"\ncreated-by = "rayflake"\n' + ("".join(pins) or "packages = []\n"))
+        result = run_uv(
+            project,
+            *("pip", "compile", str(file), f"--output-file={output}", f"--python={python}"),
+            *(f"--python-version={target.python_version}", f"--python-platform={platform}"),
+            *sources.pips.options,
+            *options,
+            cwd=project.folder,
+            variables={**sources.pips.variables, **sources.logins},
+        )
+        if result.returncode:
+            raise UserError(f"{failure}\nuv said: {sources.concealed(words_of(result))}")
+        return Document(tomllib.loads(output.read_text(encoding="utf-8")), output.parent, file, project)

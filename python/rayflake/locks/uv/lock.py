@@ -1,0 +1,131 @@
+"""uv.lock, through uv itself: it says what `uv sync --frozen --no-dev` would install."""
+
+import re
+import shutil
+import sys
+import tempfile
+import tomllib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from rayflake.locks.completion import selection_of
+from rayflake.locks.local_paths import submodule_advice, unfetched_submodules
+from rayflake.locks.names import UV
+from rayflake.locks.pip.indexes import Indexes, pips_indexes
+from rayflake.locks.pip.internals import PUBLIC_INDEX
+from rayflake.locks.pylock import UNKNOWN_HASH, Document
+from rayflake.locks.pythons import possible_pythons, python_range
+from rayflake.locks.selection import RESTORE, Selection
+from rayflake.locks.uv.freshness import is_stale
+from rayflake.locks.uv.host_python import python_for
+from rayflake.locks.uv.tool import output_of, run_uv, words_of
+from rayflake.model.project import PYPROJECT, Project
+from rayflake.model.reading import Table, parse_toml, read_text
+from rayflake.model.target import Target
+from rayflake_core.errors import UserError
+
+_FILE_WITHOUT_HASH = re.compile(r'(?m)^(?!.*hash = ")((?:sdist = | +)\{ (url|path) = ".*) \}(,?)$')
+_FOLDER = re.compile(r'(?m)^source = \{ (?:editable|virtual|directory) = "(.*)" \}')
+_EXPORT = ("export", "--frozen", "--offline", "--no-cache")
+
+
+def _refuse_for_submodule(project: Project, said: str) -> None:
+    for submodule in (each for each in unfetched_submodules(project.workspace.root) if each.name in said):
+        raise UserError(f"uv cannot read {project.file}'s dependencies, since {submodule_advice(submodule)}")
+
+
+class UvLock:
+    name = UV
+
+    def __init__(self, project: Project) -> None:
+        self._project, self._root = project, project.workspace.root
+        self.path = self._root / UV
+        self._text = read_text(self.path)
+        stated = re.search(r'(?m)^requires-python = "(.*)"', self._text)
+        self.pythons = python_range([project.requires_python, stated and stated[1]], self.path)
+        self._folders = _FOLDER.findall(self._text)
+        verdict = is_stale(project, self.pythons, [(self._root / folder).resolve() for folder in self._folders])
+        self.is_surely_current = verdict is False
+        cause = "the project, or uv's settings, changed since it was written"
+        self.stale = f"{self.path} is stale: {cause}. Run `rayflake lock`, or `uv lock`." if verdict else None
+
+    @property
+    def uses_public_index(self) -> bool:
+        return f'registry = "{PUBLIC_INDEX.rstrip("/")}' in self._text
+
+    @contextmanager
+    def _with_every_hash(self) -> Iterator[Path]:
+        """A workspace to export from. uv would download each file that has no hash, for every platform."""
+        if not any(found[2] == "url" for found in _FILE_WITHOUT_HASH.finditer(self._text)):
+            yield self._root
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            hashed = _FILE_WITHOUT_HASH.sub(rf'\1, hash = "sha256:{UNKNOWN_HASH}" }}\3', self._text)
+            Path(scratch, UV).write_text(hashed, "utf-8")
+            for member in {".", *self._folders}:
+                if ".." not in member and member[0] != "/" and (self._root / member / PYPROJECT).is_file():
+                    Path(scratch, member).mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(self._root / member / PYPROJECT, Path(scratch, member, PYPROJECT))
+            yield Path(scratch)
+
+    @property
+    def _member(self) -> list[str]:
+        return [] if self._root == self._project.folder else [f"--package={self._project.description.name}"]
+
+    def _choices(self) -> list[str]:
+        settings = self._project.settings
+        extras = [f"--extra={extra}" for extra in settings.extras]
+        if settings.groups is None:
+            return ["--no-dev", *extras]
+        flag = "--group" if "main" in settings.groups else "--only-group"
+        return ["--no-default-groups", *(f"{flag}={group}" for group in settings.groups if group != "main"), *extras]
+
+    @cached_property
+    def _exported(self) -> Document:
+        project = self._project
+        with self._with_every_hash() as folder:
+            result = run_uv(project, *_EXPORT, "--format=pylock.toml", *self._member, *self._choices(), cwd=folder)
+        if result.returncode:
+            _refuse_for_submodule(project, words_of(result))
+        failure = f"{self.path} cannot give the `groups` and `extras` that {project.file} names. Choose others."
+        return Document(tomllib.loads(output_of(result, failure)), self._root, self.path, project)
+
+    def select(self, target: Target) -> Selection:
+        packages = self._exported.select(target, wants_source_of=self._project.workspace.uv.wants_source_of)
+        return selection_of(self._project, packages)
+
+    def offers(self, package: str) -> tuple[list[str], list[str]]:
+        if f'\nname = "{package}"\n' not in self._text:
+            return [], []
+        entries = parse_toml(self._text, self.path, if_broken=RESTORE)["package"]
+        own: Table = next((entry for entry in entries if entry["name"] == self._project.description.name), {})
+
+        def brings(option: str) -> bool:
+            options = ["--format=requirements.txt", "--no-hashes", "--no-default-groups", *self._member, option]
+            return bool(re.search(rf"(?m)^{package}(==| @)", run_uv(self._project, *_EXPORT, *options).stdout))
+
+        groups = own.get("dev-dependencies") or self._project.pyproject.get("dependency-groups", {})
+        return (
+            [extra for extra in own.get("optional-dependencies", {}) if brings(f"--extra={extra}")],
+            [group for group in groups if brings(f"--only-group={group}")],
+        )
+
+
+def renew(project: Project, update: Collection[str], *, update_all: bool) -> None:
+    old = UvLock(project) if (project.workspace.root / UV).exists() else None
+    if old and old.is_surely_current and not (update or update_all):
+        return
+    print("Resolving the Python packages", file=sys.stderr)
+    indexes = pips_indexes(project)
+    # A lock that its owners make with the public index is not moved to this machine's mirror.
+    if old and old.uses_public_index and (indexes.main or indexes.no_index):
+        indexes = Indexes()
+    allowed = python_range([project.requires_python, project.workspace.requires_python], project.file)
+    python = python_for(project, allowed.patches_of(possible_pythons(project, allowed, reads_pin=True)[0]))
+    options = ["--upgrade"] if update_all else [f"--upgrade-package={name}" for name in update]
+    result = run_uv(project, "lock", f"--python={python}", *options, *indexes.options, variables=indexes.variables)
+    if result.returncode:
+        _refuse_for_submodule(project, words_of(result))
+    output_of(result, f"uv could not lock {project.file}.")

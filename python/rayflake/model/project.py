@@ -1,0 +1,88 @@
+"""A user's project, read once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from rayflake.model.pyproject_check import problems_in
+from rayflake.model.reading import Table, toml_if_there
+from rayflake.model.settings import Settings, settings_from
+from rayflake.model.workspace import Workspace, workspace_of
+from rayflake.project_folder import is_project
+from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
+
+PYPROJECT = "pyproject.toml"
+
+
+class Description(msgspec.Struct, frozen=True):
+    name: str
+    version: str
+    description: str
+    repository: str
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    # Empty for a project that has a requirements file alone.
+    pyproject: Table
+    settings: Settings
+    workspace: Workspace
+    # The files of an upgrade's draft, by name. They lie outside the folder.
+    drafts: Mapping[str, Path] = field(default_factory=dict)
+
+    @property
+    def file(self) -> Path:
+        """What errors name: the file that the user can mend."""
+        return self.folder / PYPROJECT
+
+    def path(self, name: str) -> Path:
+        """Where a lock, or the record of builds, is read and written."""
+        return self.drafts.get(name) or self.folder / name
+
+    def tool(self, name: str) -> Table:
+        return dict(self.pyproject.get("tool", {}).get(name, {}))
+
+    @property
+    def requires_python(self) -> str | None:
+        stated: str | None = self.pyproject.get("project", {}).get("requires-python")
+        return stated
+
+    @property
+    def dependencies(self) -> list[str]:
+        return list(self.pyproject.get("project", {}).get("dependencies", []))
+
+    @property
+    def description(self) -> Description:
+        metadata = self.tool("poetry") | self.pyproject.get("project", {})
+        urls = {name.lower(): url for name, url in self.pyproject.get("project", {}).get("urls", {}).items()}
+        return Description(
+            normalize_name(metadata.get("name", "rayflake-project")),
+            metadata.get("version", "0"),
+            metadata.get("description", ""),
+            urls.get("repository") or urls.get("source") or metadata.get("repository", ""),
+        )
+
+
+def project_from(folder: Path, pyproject: Table, overrides: Table | None = None) -> Project:
+    """`overrides` replace settings of the same name, and None restores a default."""
+    if overrides and isinstance(tools := pyproject.get("tool", {}), dict):
+        merged = {key: value for key, value in (tools.get("rayflake", {}) | overrides).items() if value is not None}
+        pyproject = pyproject | {"tool": tools | {"rayflake": merged}}
+    if problems := sorted(set(problems_in(pyproject))):
+        raise UserError("\n".join(f"{folder / PYPROJECT}: {problem}" for problem in problems))
+    settings = settings_from(pyproject.get("tool", {}).get("rayflake", {}))
+    return Project(folder, pyproject, settings, workspace_of(folder, pyproject))
+
+
+def load_project(folder: Path, overrides: Table | None = None) -> Project:
+    folder = folder.resolve()
+    if not is_project(folder):
+        raise UserError(
+            f"{folder / PYPROJECT} does not exist, nor does requirements.txt or pylock.toml. "
+            "`rayflake init DIR` makes a project."
+        )
+    return project_from(folder, toml_if_there(folder / PYPROJECT), overrides)

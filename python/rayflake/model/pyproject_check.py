@@ -1,0 +1,90 @@
+"""What is wrong with a pyproject.toml, in the user's own terms."""
+
+import difflib
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from rayflake.data import table
+from rayflake.model.reading import Table, suggest
+from rayflake.tokens import token_in_variable
+from rayflake.users import DEFAULT_USER, FORMS, parse_user
+
+
+def _is_like_ours(name: str) -> bool:
+    return bool(difflib.get_close_matches(name.lower(), ["rayflake"], cutoff=0.85))
+
+
+def problems_in(pyproject: Table) -> Iterator[str]:
+    yield from _errors(pyproject, "pyproject.schema", ())
+    tools = pyproject.get("tool", {})
+    if not isinstance(tools, dict):
+        return
+    misplaced = [name for name in pyproject if _is_like_ours(name)]
+    misplaced += [f"tool.{name}" for name in tools if name != "rayflake" and _is_like_ours(name)]
+    for top in ("tools", "Tool", "TOOL"):
+        misplaced += (
+            [f"{top}.rayflake"] if isinstance(pyproject.get(top), dict) and "rayflake" in pyproject[top] else []
+        )
+    yield from (f"nothing reads [{name}]. Did you mean [tool.rayflake]?" for name in misplaced)
+
+    settings = tools.get("rayflake", {})
+    yield from list(_errors(settings, "settings.schema", ("tool", "rayflake"))) or _problems_beyond_form(settings)
+    for text in _texts_in([settings, pyproject.get("project")]):
+        if "\0" in text:
+            yield f"{text!r} holds a NUL character, which no image can. Take it out."
+
+
+def _problems_beyond_form(settings: Table) -> Iterator[str]:
+    if parse_user(settings.get("user", DEFAULT_USER)) is None:
+        yield f"tool.rayflake.user: {settings['user']!r} must be {FORMS}, below 2^31."
+    if settings.get("lazy") and settings.get("compression") == "zstd":
+        yield "[tool.rayflake] has `lazy`, and SOCI reads gzip layers alone. Take `compression` out."
+    public = {key: settings.get(key, {}) for key in ("environment", "labels")}
+    public |= {key: {"": " ".join(settings.get(key, []))} for key in ("entrypoint", "command")}
+    public |= {
+        f"source.{name}.environment": each.get("environment", {}) for name, each in settings.get("source", {}).items()
+    }
+    for key, values in public.items():
+        for name, value in values.items():
+            if token := token_in_variable(name, value):
+                yield (
+                    f"{f'tool.rayflake.{key}.{name}'.rstrip('.')} holds {token}, which all who have the image or the "
+                    "Nix store could read. Take it out, and give it to the job with `rayflake manifest "
+                    "--env-from-secret` or `rayflake run --env NAME`."
+                )
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts_in(item)
+
+
+def _errors(value: Any, schema: str, above: tuple[str, ...]) -> Iterator[str]:
+    for error in _faults(value, schema):
+        where = ".".join([*above, *(part for part in error.absolute_path if isinstance(part, str))])
+        rules, instance = error.schema, error.instance
+        if error.validator == "additionalProperties":
+            known = rules["properties"]
+            yield " ".join(
+                f"[{where}] has no setting `{key}`. {suggest(key, known)}" for key in instance if key not in known
+            )
+        elif "description" in rules:
+            yield f"{where}: {instance!r} must be {rules['description']}."
+        else:
+            yield f"{where}: {error.message}."
+
+
+def _faults(value: Any, schema: str) -> Iterator[Any]:
+    # Where this optional package is installed, jsonschema spends seconds on its grammars. Our schemas need none.
+    hidden: dict[str, Any] = {} if "jsonschema" in sys.modules else {"rfc3987_syntax": None}
+    sys.modules.update(hidden)
+    try:
+        import jsonschema
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+    return iter(jsonschema.Draft202012Validator(table(schema)).iter_errors(value))

@@ -1,0 +1,120 @@
+"""Which of the project's files an image gets, and which its source builds."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from rayflake.locks.names import POETRY
+from rayflake.model.package import FromFolder
+from rayflake.model.plan import OwnPackage, Plan
+from rayflake.model.project import Project
+from rayflake.plan.code.docker_ignores import DockerIgnores
+from rayflake.plan.code.git_ignores import GitIgnores
+from rayflake.plan.code.limits import check_amount
+from rayflake.plan.code.patterns import RULES, Anywhere
+from rayflake.plan.code.select import Choice, Ignores, select_files
+
+# A file that only its name marks as configuration is data when it is larger than this.
+_LARGEST_CONFIGURATION = 2**20
+_MAY_BE_DATA = (".json", ".yaml", ".yml")
+BUILD_INPUTS: list[str] = [
+    name for key in ("buildScripts", "buildInputs", "requirements", "compiledSource") for name in RULES[key]
+]
+_is_build_input = Anywhere(BUILD_INPUTS)
+
+
+@dataclass(frozen=True)
+class OwnFiles:
+    code: Choice
+    # What the project's own packages are built from, where one needs its backend.
+    own_source: Choice | None
+    # Of each package that comes from a folder, by its path.
+    folders: dict[str, Choice]
+    # The Python packages of an own package of which `include` takes none.
+    packages_left: list[str]
+    # Whether a file that git's patterns name may be one that was committed all the same.
+    may_lack_committed: bool
+
+
+def _installed(plan: Plan) -> Sequence[OwnPackage]:
+    """The own packages whose code goes in whatever `include` says."""
+    return () if plan.lock == POETRY and plan.settings.include is not None else plan.own
+
+
+def _packages_left(project: Project, plan: Plan, code: Choice) -> Iterator[str]:
+    taken = {str(folder) for name in code.files for folder in Path(name).parents}
+    for own in _installed(plan):
+        found = (project.folder / own.path).glob("*/__init__.py")
+        packages = sorted(str(file.parent.relative_to(project.folder)) for file in found if file.parent.name != "tests")
+        if taken.isdisjoint([*packages, str(Path(own.path, "src"))]):
+            yield from packages
+
+
+def _for_a_build(docker: DockerIgnores) -> Ignores:
+    """A Dockerfile that never builds the package has no need of its README, but its backend has."""
+    return lambda path, *, is_folder: docker(path, is_folder=is_folder) and (is_folder or not _is_build_input(path))
+
+
+def _choose(project: Project, plan: Plan, ignores: list[Ignores], also_by_name: list[str]) -> Choice:
+    settings = plan.settings
+    packages = [f"{own.path}/{name}" for own in _installed(plan) for name in ("src", own.name.replace("-", "_"))]
+    choice = select_files(
+        project.folder,
+        [*(RULES["always"] if settings.include is None else settings.include), *packages],
+        settings.exclude,
+        asked=settings.include or (),
+        ignores=ignores,
+        also_by_name=also_by_name,
+        skip=[each.origin.path for each in plan.packages if isinstance(each.origin, FromFolder)],
+    )
+    for name in sorted(name for name in choice.found if name.endswith(_MAY_BE_DATA)):
+        in_package = any((project.folder / above / "__init__.py").exists() for above in Path(name).parents[:-1])
+        if (project.folder / name).lstat().st_size > _LARGEST_CONFIGURATION and not in_package:
+            choice.drop(name, choice.left)
+    return choice
+
+
+def _own_source(project: Project, plan: Plan, code: Choice, ignores: list[Ignores]) -> Choice:
+    """The image's code, what any build reads, and what the build's own scripts name. Nothing else reaches the store."""
+    scripts = (project.folder / own.path / name for own in plan.own if own.build for name in RULES["buildScripts"])
+    text = " ".join(file.read_text(errors="replace") for file in scripts if file.is_file())
+    words = set(re.findall(r"[\w.+-]+", text))
+    modules = {
+        f"{module}.py"
+        for line in re.findall(r"(?m)^\s*(?:from|import) .*|attr\W.*", text)
+        for module in re.findall(r"\w+", line)
+    }
+    named = sorted(word for word in words | modules if "." in word.strip("."))
+    source = _choose(project, plan, ignores, [*BUILD_INPUTS, *named])
+    is_needed = Anywhere([*BUILD_INPUTS, *named])
+    source.found = {name for name in source.found if is_needed(name)} | code.found
+    return source
+
+
+def _folder(project: Project, plan: Plan, path: str) -> Choice:
+    root, start = project.folder / path, f"{PurePosixPath(path)}/"
+    asked = [
+        each.removeprefix(start)
+        for each in map(os.path.normpath, plan.settings.include or ())
+        if each.startswith(start)
+    ]
+    ignores = [GitIgnores(root), _for_a_build(DockerIgnores(project.folder, root))]
+    return select_files(
+        root, ["**"], [*RULES["notPackageSource"], *plan.settings.exclude], asked=asked, ignores=ignores
+    )
+
+
+def choose_own_files(project: Project, plan: Plan) -> OwnFiles:
+    git, docker = GitIgnores(project.folder), DockerIgnores(project.folder, project.folder)
+    code = _choose(project, plan, [git, docker], RULES["code"] if plan.settings.include is None else [])
+    is_built = any(own.build for own in plan.own)
+    own_source = _own_source(project, plan, code, [git, _for_a_build(docker)]) if is_built else None
+    paths = {each.origin.path for each in plan.with_build_tools() if isinstance(each.origin, FromFolder)}
+    folders = {path: _folder(project, plan, path) for path in sorted(paths)}
+    chosen = [own_source or code, *folders.values()]
+    check_amount((choice.root / name for choice in chosen for name in choice.files), project.file)
+    code.ignored = [name for name in code.ignored if git(name.rstrip("/"), is_folder=name.endswith("/"))]
+    may_lack_committed = bool(code.ignored) and not git.knows_what_is_tracked
+    return OwnFiles(code, own_source, folders, list(_packages_left(project, plan, code)), may_lack_committed)

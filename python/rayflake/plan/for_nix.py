@@ -1,0 +1,49 @@
+"""The planner as a step of Nix, for `lib.mkImage` and `lib.mkPoetryEnv`. nix/project/planned.nix imports its result."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import msgspec
+
+from rayflake.model.project import load_project
+from rayflake.model.reading import Table
+from rayflake.plan.code.report import summary_line
+from rayflake.plan.inputs import prepare_inputs
+from rayflake.plan.planner import plan_as_far_as_possible
+from rayflake.plan.text import note_on_ray
+from rayflake_core.audit.finding import describe, is_silenced
+from rayflake_core.errors import UserError
+
+
+def _result(folder: Path, overrides: Table, copies: Path, *, is_image: bool) -> Table:
+    # An environment has the packages alone.
+    project = load_project(folder, overrides if is_image else overrides | {"include": [], "workbench": False})
+    planning = plan_as_far_as_possible(project, is_image=is_image)
+    plan = planning.checked() if is_image else msgspec.structs.replace(planning.checked(), own=())
+    inputs = prepare_inputs(project, plan, copies)
+    if is_image:
+        print(*filter(None, [summary_line(inputs.files), note_on_ray(planning)]), sep="\n", file=sys.stderr)
+    warnings = [describe(each) for each in inputs.findings if not is_silenced(each, plan.settings.ignore_findings)]
+    return {"plan": plan, "places": inputs.copies.places, "warnings": warnings}
+
+
+def main(request: Table, out: Path) -> None:
+    out.mkdir()
+    try:
+        result = _result(
+            Path(request["folder"]), json.loads(request["overrides"]), out / "copies", is_image=request["isImage"]
+        )
+    except UserError as error:
+        # Nix raises it, and so shows it whole.
+        shutil.rmtree(out / "copies", ignore_errors=True)
+        result = {"error": str(error)}
+    (out / "result.json").write_text(
+        json.dumps(msgspec.to_builtins(result), ensure_ascii=False), errors="surrogateescape"
+    )
+
+
+if __name__ == "__main__":
+    main(json.loads(os.environ["request"]), Path(os.environ["out"]))

@@ -1,0 +1,60 @@
+"""A plan, for people."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rayflake.locks.names import REQUIREMENTS, kind_of
+from rayflake.model.package import by_name
+from rayflake.model.plan import OwnPackage, Plan
+from rayflake.plan.inventory import planned_packages
+from rayflake.plan.planner import Planning
+
+
+def note_on_ray(planning: Planning) -> str | None:
+    """For a plan with no Ray, which is easy to make by mistake: a Dockerfile may get it from its base image."""
+    if planning.lock.stale or "ray" in by_name(planning.plan.packages) | by_name(planning.plan.own):
+        return None
+    offers = dict(zip(("extras", "groups"), planning.lock.offers("ray"), strict=True))
+    if not any(offers.values()):
+        return 'The image has no Ray. Add "ray[train]" to the project\'s dependencies, and lock again.'
+    places = " and ".join(
+        f"the {key if len(names) > 1 else key[:-1]} {', '.join(f'`{name}`' for name in names)}"
+        for key, names in offers.items()
+        if names
+    )
+    if extras := offers["extras"]:
+        setting = f'extras = ["{extras[0]}"]'
+    else:
+        setting = f'groups = ["main", "{offers["groups"][0]}"]'
+    if kind_of(planning.lock.name) == REQUIREMENTS:
+        return f"The image has no Ray, which is in {places}. Add `-e .[{extras[0]}]` to {planning.lock.name}."
+    return f"The image has no Ray, which is in {places}. Choose one under [tool.rayflake], as in {setting}."
+
+
+def _own_line(plan: Plan) -> str:
+    def described(own: OwnPackage) -> str:
+        return f"{own.name} {own.version or ''}".strip() + (" (its backend runs)" if own.build else "")
+
+    if not plan.own:
+        return "The project itself is not installed as a package. Its code is in /workspace."
+    others = "" if any(own.path == "." for own in plan.own) else " The project itself is not."
+    return f"Installed from /workspace: {', '.join(map(described, plan.own))}.{others}"
+
+
+def describe(planning: Planning, kind: str) -> Iterator[str]:
+    plan, target = planning.plan, planning.plan.target
+    listed = planned_packages(plan, kind)
+    cuda = f"CUDA {target.cuda}" if target.cuda else "no CUDA"
+    yield f"{kind}, from {plan.lock}: {target.arch}, Python {target.python}, glibc {target.glibc}, {cuda}"
+    compiled = {package.name for package in plan.packages if package.build}
+    layers = defaultdict(list)
+    for package in (each for each in listed if each.layer != "code"):
+        is_compiled = package.type == "source" or (package.type == "pypi" and package.name in compiled)
+        layers[package.layer].append(f"{package.name} {package.version}".strip() + " (from source)" * is_compiled)
+    for layer, names in sorted(layers.items()):
+        yield f"{layer}: {', '.join(names)}"
+    if compiled:
+        yield f"Built from source: {', '.join(sorted(compiled))}."
+    if not planning.lock.stale:
+        yield _own_line(plan)
+    yield from filter(None, [note_on_ray(planning)])

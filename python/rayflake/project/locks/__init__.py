@@ -1,1 +1,0 @@
-"""A reader for each kind of lock, and what renews them."""
