@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -41,4 +42,7 @@ def registry(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def cli(tmp_path_factory):
-    return install_cli(tmp_path_factory.mktemp("cli"))
+    """.ci/run names one folder for all its runs of pytest."""
+    own = tmp_path_factory.getbasetemp()
+    shared = os.environ.get("RAYFLAKE_E2E_SHARED") or (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own)
+    return install_cli(Path(shared, "cli"))

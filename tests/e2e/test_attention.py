@@ -50,7 +50,8 @@ def test_transformer_engines_own_wheel_has_that_architecture(image):
 def stand_in_driver():
     """NVIDIA's stub for linking, which has the driver's symbols and does nothing."""
     lock = nix_string(ROOT / "nix/pkgs/cuda-compilers/nvcc-13.2.lock")
-    expression = f'conda.forUsr "driver-stub" [ (condaPins (fromJSON (readFile (/. + {lock}))).packages).packages.cuda-driver-dev_linux-64 ]'
+    pins = f"condaPins (fromJSON (readFile (/. + {lock}))).packages"
+    expression = f'conda.forUsr "driver-stub" [ ({pins}).packages.cuda-driver-dev_linux-64 ]'
     return next(Path(build_expression(SCOPE + expression).stdout.strip()).rglob("stubs/libcuda.so")).resolve()
 
 

@@ -1,8 +1,11 @@
 """The CLI as a user has it: our wheel in a virtual environment of the host's Python, with none of the pinned tools."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock
 
 from support.nix import ROOT, copy_of
 from support.process import run
@@ -25,7 +28,13 @@ class InstalledCli:
 
 
 def install_cli(folder):
-    cli = InstalledCli(commit_all(copy_of(ROOT, folder / "rayflake")), folder / "my venv")
-    run("/usr/bin/python3.11", "-m", "venv", cli.venv, env=HOST)
-    cli.shell(f"pip wheel -q --no-deps {cli.repository} && pip install -q rayflake-*.whl", cli.venv)
+    """Once for all the processes that name the same folder."""
+    cli, finished = InstalledCli(folder / "rayflake", folder / "my venv"), folder / "finished"
+    with FileLock(f"{folder}.lock"):
+        if not finished.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            commit_all(copy_of(ROOT, cli.repository))
+            run("/usr/bin/python3.11", "-m", "venv", cli.venv, env=HOST)
+            cli.shell(f"pip wheel -q --no-deps {cli.repository} && pip install -q rayflake-*.whl", cli.venv)
+            finished.touch()
     return cli

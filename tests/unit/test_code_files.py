@@ -2,8 +2,10 @@
 
 import json
 import os
+import random
 import re
 import shutil
+import string
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -98,7 +100,7 @@ def test_what_git_ignores_stays_out_unless_it_is_spelled_out(repository):
 
 def test_ignored_files_stay_out_where_git_would_refuse_or_is_absent(repository, monkeypatch):
     (repository / ".git/config").write_text("[broken")
-    with pytest.raises(UserError, match="git will not read them.*bad config line"):
+    with pytest.raises(UserError, match=r"git will not read them.*bad config line"):
         version_from_git(repository)
     monkeypatch.setenv("PATH", "")
     assert chosen(repository).code.files == ["kept.yaml", "new.py", "src/net.py"]
@@ -182,7 +184,7 @@ def test_one_rule_for_secrets_holds_everywhere(place, tmp_path):
 
 
 def test_a_token_or_an_lfs_pointer_stops_the_build_until_it_is_silenced(tmp_path):
-    token = "hf_" + "aBcDeFgHiJkLmNoPq" * 2
+    token = "hf_" + "".join(random.Random(1).choices(string.ascii_letters, k=34))
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12\n"
     folder = write_files(tmp_path / "p", {"train.py": f"login({token!r})", "src/words.bin": pointer})
     with pytest.raises(UserError) as refusal:

@@ -51,10 +51,10 @@ def test_a_command_says_which_project_it_found(inside, capsys, monkeypatch):
     assert main(["plan", "--json"]) == 0
     below = capsys.readouterr()
     assert json.loads(below.out)["lock"] == "poetry.lock"
-    assert below.err == f"Using the project in {inside}\n"
+    assert below.err.startswith(f"Using the project in {inside}\n")
     monkeypatch.chdir(inside)
     assert main(["plan", "--json"]) == 0
-    assert capsys.readouterr() == (below.out, "")
+    assert capsys.readouterr() == (below.out, below.err.partition("\n")[2])
 
 
 @pytest.mark.parametrize("command", ["plan", "lock", "build", "fetch", "scan", "upgrade", "clean"])

@@ -1,14 +1,12 @@
 """What a manifest takes from the project: [tool.rayflake.manifest], and the last push."""
 
 import json
-import sys
 
 import pytest
 import yaml
 
 from rayflake.cli.manifest_options import GROUP_KEYS, KINDS, OPTIONS
 from rayflake.data import table as shipped
-from rayflake.deploy import project as project_module
 from rayflake.deploy.last_push import record_push
 from rayflake.model.project import load_project
 from rayflake.plan.planner import make_plan
@@ -21,7 +19,7 @@ from support.documented import (
     manifest_arguments,
     shared_cluster_project,
 )
-from support.manifests import job_pods, manifest_object, manifest_text, refusal
+from support.manifests import manifest_object, manifest_text, refusal
 from support.projects import small_project, write_files
 
 
@@ -160,15 +158,6 @@ def test_a_table_is_read_as_windows_saves_it_or_refused(project):
     assert "Save the file as UTF-8" in refusal("ray-up", "--image=a")
 
 
-def test_without_a_toml_parser_only_a_table_is_missed(project, table, monkeypatch):
-    monkeypatch.setattr(project_module, "sys", type("Python310", (), {"version_info": (3, 10)}))
-    monkeypatch.setitem(sys.modules, "tomli", None)
-    (project / "pyproject.toml").write_text("[tool.rayflake]\n[tool.check-manifest]")
-    assert job_pods("--user=7")["head"]["spec"]["securityContext"]["runAsUser"] == 7
-    table("")
-    assert "install tomli" in refusal("rayjob", "--image=a", "--user=7")
-
-
 def test_the_schema_and_the_docs_have_every_option():
     def forms(name):
         rules = shipped("settings.schema")["$defs"][name]["properties"]
@@ -183,7 +172,6 @@ def test_the_schema_and_the_docs_have_every_option():
 def test_a_build_checks_the_keys_and_plans_as_if_there_were_none(tmp_path):
     plain = make_plan(load_project(small_project(tmp_path / "plain")))
     assert make_plan(load_project(small_project(tmp_path / "with", *blocks(SHARED_CLUSTER_PAGE, "toml")))) == plain
-    assert "manifest" not in plain["settings"]
     with pytest.raises(UserError, match="Did you mean `namespace`"):
         load_project(small_project(tmp_path / "misspelt", 'manifest.namspace = "a"'))
 

@@ -3,7 +3,7 @@
 import posixpath
 from pathlib import Path
 
-from rayflake.plan.code.git_ignores import lines_of, spec_of
+from rayflake.plan.code.ignore_file import IgnoreFile, lines_of
 from rayflake.plan.code.patterns import Includes
 
 
@@ -20,7 +20,7 @@ class DockerIgnores:
         rules = [
             (line[0] == "!", posixpath.normpath("/" + line.removeprefix("!").strip().lstrip("/"))) for line in typed
         ]
-        self._rules = [(is_kept, spec_of([each, f"{each}/**"])) for is_kept, each in reversed(rules) if each != "/"]
+        self._rules = [(is_kept, IgnoreFile([each, f"{each}/**"])) for is_kept, each in reversed(rules) if each != "/"]
         self._kept = Includes(pattern for is_kept, pattern in rules if is_kept)
         self._start = str(root.resolve().relative_to(context.resolve())) if is_inside else "."
         if self._start != "." and self(".", is_folder=True):
@@ -28,5 +28,5 @@ class DockerIgnores:
 
     def __call__(self, path: str, *, is_folder: bool) -> bool:
         path = posixpath.normpath(f"{self._start}/{path}")
-        is_kept = next((is_kept for is_kept, spec in self._rules if spec.match_file(path)), True)
+        is_kept = next((is_kept for is_kept, spec in self._rules if spec.verdict(path, is_folder=is_folder)), True)
         return not (is_kept or (is_folder and self._kept.lead_through(path)))

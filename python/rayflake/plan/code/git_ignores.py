@@ -1,31 +1,12 @@
 """What git leaves out of a repository. It is read without git, which may be absent or refuse another user's."""
 
 import os
-import re
-import warnings
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-from pathspec import GitIgnoreSpec
-
-
-def lines_of(file: Path) -> list[str]:
-    return file.read_text("utf-8-sig", "surrogateescape").split("\n") if file.is_file() else []
-
-
-def spec_of(lines: Iterable[str]) -> GitIgnoreSpec:
-    patterns: list[Any] = []
-    # Python warns of some sets of characters that git takes as they are.
-    with warnings.catch_warnings(action="ignore"):
-        for line in lines:
-            # git passes over a line that it cannot read.
-            with suppress(ValueError, re.error):
-                patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return GitIgnoreSpec(patterns)
+from rayflake.plan.code.ignore_file import IgnoreFile, lines_of
 
 
 class _Repository:
@@ -67,13 +48,13 @@ class _Scope:
 
     repository: _Repository | None
     # Each with the folder that it starts at. The nearest comes last.
-    specs: tuple[tuple[Path, GitIgnoreSpec], ...] = ()
+    specs: tuple[tuple[Path, IgnoreFile], ...] = ()
     is_ignored: bool = False
 
     def matches(self, path: Path, *, is_folder: bool) -> bool:
         for start, spec in () if self.is_ignored else reversed(self.specs):
-            below = str(path).removeprefix(str(start)).lstrip("/") + "/" * is_folder
-            if (verdict := spec.check_file(below).include) is not None:
+            below = str(path).removeprefix(str(start)).lstrip("/")
+            if (verdict := spec.verdict(below, is_folder=is_folder)) is not None:
                 return verdict
         return self.is_ignored
 
@@ -84,9 +65,9 @@ class _Scope:
         scope = _Scope(self.repository, self.specs, self.matches(folder, is_folder=True))
         if (folder / ".git").exists():
             repository = _Repository(folder)
-            scope = _Scope(repository, ((folder, spec_of(repository.excludes())),))
+            scope = _Scope(repository, ((folder, IgnoreFile(repository.excludes())),))
         own = lines_of(folder / ".gitignore")
-        return replace(scope, specs=(*scope.specs, (folder, spec_of(own)))) if own else scope
+        return replace(scope, specs=(*scope.specs, (folder, IgnoreFile(own)))) if own else scope
 
 
 class GitIgnores:

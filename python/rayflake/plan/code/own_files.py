@@ -79,7 +79,7 @@ def _choose(project: Project, plan: Plan, ignores: list[Ignores], also_by_name: 
 def _own_source(project: Project, plan: Plan, code: Choice, ignores: list[Ignores]) -> Choice:
     """The image's code, what any build reads, and what the build's own scripts name. Nothing else reaches the store."""
     scripts = (project.folder / own.path / name for own in plan.own if own.build for name in RULES["buildScripts"])
-    text = " ".join(file.read_text(errors="replace") for file in scripts if file.is_file())
+    text = "\n".join(file.read_text(errors="replace") for file in scripts if file.is_file())
     words = set(re.findall(r"[\w.+-]+", text))
     modules = {
         f"{module}.py"
