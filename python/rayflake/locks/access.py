@@ -60,7 +60,7 @@ def login_for(address: str, logins: list[Login]) -> dict[str, Any]:
 
 def add_access(project: Project, lock: str, artifacts: list[dict[str, Any]]) -> None:
     private = [artifact for artifact in artifacts if artifact.get("index") or artifact["kind"] == "url"]
-    addresses = [artifact.get("index") or expand(artifact["url"]) for artifact in private]
+    addresses = [expand(artifact.get("index") or artifact["url"]) for artifact in private]
     if not private:
         return
     if lock == POETRY:

@@ -47,14 +47,15 @@ def _get_release(artifact: dict[str, Any], target: Path) -> None:
 
 
 def download_unchecked(artifact: dict[str, Any], target: Path) -> None:
-    address = artifact.get("url", "")
+    addresses = {key: artifact[key] for key in ("url", "index") if artifact.get(key)}
+    expanded = artifact | {key: expand(address) for key, address in addresses.items()}
     try:
         if artifact["kind"] == "git":
-            write_archive(expand(address), artifact["commit"], target)
+            write_archive(expanded["url"], artifact["commit"], target)
         else:
-            Client(artifact.get("access", {})).download(artifact | {"url": expand(address)}, target)
+            Client(artifact.get("access", {})).download(expanded, target)
     except BuildError as error:
-        raise BuildError(conceal(str(error), VARIABLE.findall(address))) from None
+        raise BuildError(conceal(str(error), VARIABLE.findall(" ".join(addresses.values())))) from None
 
 
 def download(artifact: dict[str, Any], target: Path) -> None:

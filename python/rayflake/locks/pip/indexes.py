@@ -29,6 +29,10 @@ class Indexes:
         return self != Indexes()
 
     @property
+    def addresses(self) -> list[str]:
+        return [*filter(None, [self.main]), *self.extra, *self.find_links]
+
+    @property
     def options(self) -> list[str]:
         return ["--no-index"] * self.no_index
 

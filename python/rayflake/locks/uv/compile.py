@@ -1,11 +1,13 @@
 """Resolving requirements for one target, with `uv pip compile`."""
 
 import json
+import os
 import tempfile
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
@@ -14,7 +16,7 @@ from rayflake.locks.pylock import Document
 from rayflake.locks.record import sha256_of
 from rayflake.locks.uv.host_python import python_for
 from rayflake.locks.uv.tool import run_uv, words_of
-from rayflake.model.package import PUBLIC, FromFile, FromGit, FromUrl, Package
+from rayflake.model.package import PUBLIC, FromFile, FromGit, FromIndex, FromUrl, Package, without_logins
 from rayflake.model.project import Project
 from rayflake.model.target import Target
 from rayflake_core.errors import UserError
@@ -30,18 +32,26 @@ class Sources:
     # Takes what may be a token out of the addresses in a text.
     concealed: Callable[[str], str] = str
 
+    def _giver_of(self, url: str) -> str | None:
+        """The index on the file's own server whose address is most like the file's."""
+        own = (option.partition("=")[2] for option in self.own if option.partition("=")[0].endswith("index-url"))
+        known = map(without_logins, [*own, *self.pips.addresses])
+        near = [each for each in known if urlsplit(each)[:2] == urlsplit(url)[:2]]
+        return max(near, key=lambda each: len(os.path.commonprefix([each, url])), default=None)  # noqa: RUF071
+
     def _as_recorded(self, package: Package, project: Project, *, is_direct: bool) -> Package:
-        """A file that pip's own settings gave is looked up there again, so that no mirror's address is recorded."""
+        """A file is looked up again where its address would name a mirror of pip's, or might hold a token."""
         origin = package.origin
         if isinstance(origin, FromFile) and not is_direct:
-            is_pips = str((project.folder / origin.path).parent.resolve()) in self.pips.find_links
-            return (
-                replace(package, origin=PUBLIC, sha256=package.sha256 or sha256_of(project.folder / origin.path))
-                if is_pips
-                else package
-            )
-        if isinstance(origin, FromUrl) and self.pips and not (self.own or is_direct):
-            return replace(package, origin=PUBLIC)
+            file = (project.folder / origin.path).resolve()
+            if str(file.parent) in self.pips.find_links:
+                return replace(package, origin=PUBLIC, sha256=package.sha256 or sha256_of(file))
+        if isinstance(origin, FromUrl) and not is_direct:
+            giver = self._giver_of(origin.url)
+            if giver in map(without_logins, self.pips.addresses) or (self.pips and not self.own):
+                return replace(package, origin=PUBLIC)
+            if giver and self.concealed(giver) != giver:
+                return replace(package, origin=FromIndex(self.concealed(giver)))
         if isinstance(origin, FromUrl | FromGit):
             return replace(package, origin=replace(origin, url=self.concealed(origin.url)))
         return package
