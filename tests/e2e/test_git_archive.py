@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import re
 from http.server import SimpleHTTPRequestHandler
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from rayflake_builders.fetch.git_archive import write_archive
 from rayflake_core.errors import BuildError
 from support.process import run
+from support.projects import assert_refused, commit_all, new_project, rayflake, write_files
 from support.web import serving_folder
 
 # What every release has recorded for `upstream`. Users' locks hold such hashes.
@@ -110,7 +112,15 @@ def test_credentials_and_rewritten_addresses_count(home, upstream):
         assert hash_of("file:///moved/top", upstream[1], home) == RECORDED
 
 
-def test_a_file_in_git_lfs_is_named(home, upstream, capsys):
+def test_a_git_lfs_pointer_stops_the_build_of_a_package_that_would_hold_it(tmp_path):
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 1\n"
-    hash_of(upstream[0], commit(home / "top", {"weights.bin": pointer}), home)
-    assert "weights.bin" in capsys.readouterr().err
+    backend = '[build-system]\nrequires = ["flit-core"]\nbuild-backend = "flit_core.buildapi"'
+    files = {"pyproject.toml": f'[project]\nname = "big"\nversion = "1"\ndescription = ""\n{backend}'}
+    files |= {"big/__init__.py": "", "big/weights.bin": pointer, "docs/logo.png": pointer}
+    repository = commit_all(write_files(tmp_path / "repository", files))
+    body = f'[tool.poetry.dependencies]\nbig.git = "file://{repository}"'
+    project = new_project(tmp_path / "project", body)
+    refusal = rayflake("build", project, check=False, timeout=1800)
+    assert_refused(refusal, "big would hold a Git LFS pointer in place of big/weights.bin")
+    mend = re.search(r"set (leave-out = .*) under", refusal.stderr)[1]
+    rayflake("build", new_project(project, f"{body}\n[tool.rayflake]\n{mend}"), timeout=1800)

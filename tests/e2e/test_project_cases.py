@@ -19,7 +19,12 @@ def built(request, tmp_path_factory):
     write_files(folder, {"pyproject.toml": HEAD + case["pyproject"]} | case.get("files", {}))
     for link, target in case.get("links", {}).items():
         (folder / link).symlink_to(target)
-    said = "".join(rayflake(command, folder, timeout=1800).stderr for command in ("lock", "build"))
+    locking, building = rayflake("lock", folder), rayflake("build", folder, timeout=1800, check=False)
+    said = locking.stderr + building.stderr
+    assert bool(building.returncode) == case.get("stops", False), said
+    if building.returncode:
+        yield SimpleNamespace(said=said)
+        return
     image = load(folder / ".rayflake/eks/oci", f"localhost/rayflake-test:{request.param}")
     yield SimpleNamespace(said=said, image=image)
     podman("rmi", image)

@@ -1,10 +1,41 @@
-"""A package index on loopback with the layout of PyTorch's: a stand-in, since that one cannot be reached."""
+"""Package indexes on loopback. The one with PyTorch's layout is a stand-in, since that index cannot be reached."""
 
 import base64
+import hashlib
+import io
+import tarfile
 from http.server import SimpleHTTPRequestHandler
 from urllib.parse import quote
 
 from support.projects import make_wheel
+
+
+def make_source_archive(folder, file, name, version, *, requires=()):
+    """One whose metadata needs no build."""
+    files = {
+        "PKG-INFO": f"Metadata-Version: 2.2\nName: {name}\nVersion: {version}\n"
+        + "".join(f"Requires-Dist: {each}\n" for each in requires),
+        "setup.py": "import setuptools; setuptools.setup()",
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(folder / file, f"w:{file.rpartition('.')[2]}") as archive:
+        for path, text in files.items():
+            member = tarfile.TarInfo(f"{name}-{version}/{path}")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return folder / file
+
+
+def write_pages(site):
+    """Makes an index of a folder that has each package's files in a folder of its name."""
+    for folder in site.iterdir():
+        files = sorted(file for file in folder.iterdir() if file.name != "index.html")
+        links = (
+            f'<a href="{quote(each.name)}#sha256={hashlib.sha256(each.read_bytes()).hexdigest()}">.</a>'
+            for each in files
+        )
+        (folder / "index.html").write_text("\n".join(links))
+    return site
 
 
 def publish_like_pytorch(site, name, version, files, **options):

@@ -82,10 +82,11 @@ def python_of(project, arguments=""):
     return build_expression(call("mkPoetryEnv", project, arguments)).stdout.strip() + "/bin/python"
 
 
-def make_wheel(folder, name, version, files, *, requires=(), tag="py3-none-any"):
+def make_wheel(folder, name, version, files, *, requires=(), tag="py3-none-any", extras=()):
     info = f"{name}-{version}.dist-info"
     files = {
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        + "".join(f"Provides-Extra: {each}\n" for each in extras)
         + "".join(f"Requires-Dist: {each}\n" for each in requires),
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
         **files,

@@ -1,6 +1,5 @@
 """The locks that `rayflake upgrade` proposes, with the real Poetry, a small template and an index on loopback."""
 
-import hashlib
 import os
 import re
 import signal
@@ -21,6 +20,7 @@ from rayflake.upgrade import draft as drafts
 from rayflake.upgrade.proposal import propose
 from rayflake.upgrade.template import Template, edition_in, stock_template
 from rayflake_core.errors import UserError
+from support.indexes import write_pages
 from support.nix import FIXTURES, ROOT, copy_of
 from support.projects import make_wheel, state_of, with_first_native_pins, write_files
 from support.uv_projects import use_own_python
@@ -72,13 +72,9 @@ class Workshop:
 def workshop(tmp_path_factory):
     folder = tmp_path_factory.mktemp("upgrade")
     for name, releases in RELEASES.items():
-        site = folder / "index" / name
-        wheels = [make_wheel(site, name, version, {}, requires=needs) for version, needs in releases.items()]
-        links = (
-            f'<a href="{each.name}#sha256={hashlib.sha256(each.read_bytes()).hexdigest()}">.</a>' for each in wheels
-        )
-        write_files(site, {"index.html": "".join(links)})
-    with serving_folder(folder / "index") as index, pytest.MonkeyPatch.context() as patch:
+        for version, needs in releases.items():
+            make_wheel(folder / "index" / name, name, version, {}, requires=needs)
+    with serving_folder(write_pages(folder / "index")) as index, pytest.MonkeyPatch.context() as patch:
         patch.setenv("POETRY_CACHE_DIR", str(folder / "cache"))
         patch.setenv("POETRY_KEYRING_ENABLED", "false")
         yield Workshop(folder, index)

@@ -48,7 +48,7 @@ class Sources:
                 return replace(package, origin=PUBLIC, sha256=package.sha256 or sha256_of(file))
         if isinstance(origin, FromUrl) and not is_direct:
             giver = self._giver_of(origin.url)
-            if giver in map(without_logins, self.pips.addresses) or (self.pips and not self.own):
+            if giver in set(map(without_logins, self.pips.addresses)) or (self.pips and not self.own):
                 return replace(package, origin=PUBLIC)
             if giver and self.concealed(giver) != giver:
                 return replace(package, origin=FromIndex(self.concealed(giver)))
