@@ -25,7 +25,6 @@ from rayflake.deploy.patch import patched
 from rayflake.deploy.prepull import prepull
 from rayflake.deploy.project import Project
 from rayflake.deploy.ray_up import ray_up
-from rayflake.deploy.secret_values import secret_warnings
 from rayflake.deploy.workbench import workbench
 from rayflake.project_folder import marked_project
 from rayflake_core.errors import UserError
@@ -43,7 +42,6 @@ def run(args: argparse.Namespace) -> int:
     push = None if choices.get("image") else _take_last_push(args.kind, choices, project)
     with choices.naming_the_table():
         manifest = _write(args.kind, choices, project, push)
-    manifest.warnings.extend(secret_warnings(choices.get("env", {}), in_pods=args.kind != "ray-up"))
     for patch in choices.get("patch", ()):
         manifest = replace(manifest, documents=patched(manifest.documents, patch))
     for warning in manifest.warnings:

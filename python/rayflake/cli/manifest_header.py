@@ -6,7 +6,6 @@ import shlex
 
 from rayflake.cli.manifest_choices import TABLE, Choices
 from rayflake.cli.manifest_options import OPTIONS, Form, Option
-from rayflake.deploy.secret_values import looks_secret
 
 
 def header(args: argparse.Namespace, choices: Choices) -> str:
@@ -24,10 +23,6 @@ def _spelt(option: Option, value: str | int) -> str:
     if option.form is Form.SWITCH:
         return option.flag if value else f"--no-{option.key}"
     text = str(value)
-    name, _, setting = text.partition("=")
-    if option.key == "env" and looks_secret(name, setting):
-        # A header gets pasted into chats and histories. This takes the value from the shell, or stops.
-        return f'{option.flag} {name}="${{{name}:?}}"'
     return option.flag + ("=" if text.startswith("-") else " ") + _quoted(text)
 
 

@@ -10,7 +10,6 @@ from rayflake.deploy.monitoring import pod_monitor
 from rayflake.deploy.pod_options import CONTAINER_SECURITY, NO_GPUS, PodOptions, variables, without_empty
 from rayflake.deploy.pods import head, labels, submitter, worker
 from rayflake.deploy.runtime_env import RuntimeEnv
-from rayflake.deploy.secret_values import secret_warnings
 
 # KubeRay reads this only to learn which features Ray has, so it names the oldest Ray that an image may hold.
 RAY_VERSION = "2.56.0"
@@ -31,7 +30,7 @@ def raycluster(cluster: Cluster, options: PodOptions, queue: Queue | None) -> Ma
 
 
 def rayjob(cluster: Cluster, options: PodOptions, queue: Queue | None, job: Job) -> Manifest:
-    runtime_env = job.runtime_env or RuntimeEnv("", {}, {})
+    runtime_env = job.runtime_env or RuntimeEnv("", {})
     asked = {"runtimeEnvYAML": runtime_env.text, "activeDeadlineSeconds": job.deadline_s, "backoffLimit": job.retries}
     spec = {
         "entrypoint": _for_submitter(job.entrypoint or _first_test(cluster)),
@@ -42,7 +41,6 @@ def rayjob(cluster: Cluster, options: PodOptions, queue: Queue | None, job: Job)
         "submitterPodTemplate": submitter(cluster, options, runtime_env.submitter_variables),
     }
     manifest = _manifest("RayJob", spec, cluster, options, queue)
-    manifest.warnings.extend(secret_warnings(runtime_env.env_vars, in_pods=True))
     if any(group.worker.gpus for group in cluster.groups) and not job.deadline_s:
         manifest.warnings.append(
             "The job has no deadline, so it holds its GPUs for ever if it hangs or if one worker never starts. "

@@ -6,6 +6,7 @@ from typing import Any
 
 from rayflake.deploy.cluster import Document
 from rayflake.deploy.project import suggestion
+from rayflake.deploy.secret_values import refuse_secrets_in
 from rayflake.deploy.yaml_files import read_mappings
 from rayflake_core.errors import UserError
 
@@ -39,6 +40,7 @@ class _Misfit(Exception):
 def patched(documents: list[Document], patch: Patch) -> list[Document]:
     result, applied = list(documents), False
     for part in read_mappings(patch.file, "spec: {ttlSecondsAfterFinished: 600}"):
+        refuse_secrets_in(f"{patch.file}:", part)
         kind = part.pop("kind", None)
         if kind is None and patch.is_shared:
             raise UserError(f"{patch.file} serves every kind of manifest. Say what it is for, as in `kind: RayJob`.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rayflake.deploy.cluster import yaml_text
+from rayflake.deploy.secret_values import refuse_secret, refuse_secrets_in
 from rayflake.deploy.yaml_files import read_mappings
 from rayflake_core.errors import UserError
 
@@ -18,7 +19,6 @@ _VARIABLE_FOR = {"$": "RAYFLAKE_DOLLAR", "`": "RAYFLAKE_BACKTICK"}
 class RuntimeEnv:
     text: str
     submitter_variables: dict[str, str]
-    env_vars: dict[str, str]
 
 
 def read_runtime_env(file: Path) -> RuntimeEnv:
@@ -31,6 +31,8 @@ def read_runtime_env(file: Path) -> RuntimeEnv:
     for name, value in env_vars.items():
         if not isinstance(value, str):
             raise UserError(f"{file}: Ray takes only text for env_vars.{name}. Put its value in quotes.")
+        refuse_secret(f"{file}:", name, value)
+    refuse_secrets_in(f"{file}:", settings)
     used: dict[str, str] = {}
 
     def as_variable(found: re.Match[str]) -> str:
@@ -44,4 +46,4 @@ def read_runtime_env(file: Path) -> RuntimeEnv:
             return [protect(each) for each in value]
         return re.sub(r"[$`]", as_variable, value) if isinstance(value, str) else value
 
-    return RuntimeEnv(yaml_text([protect(settings)]), used, env_vars)
+    return RuntimeEnv(yaml_text([protect(settings)]), used)

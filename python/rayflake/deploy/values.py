@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
+from rayflake.deploy.secret_values import refuse_secret, refuse_secrets_in
 from rayflake.registry.reference import HOST_AND_PORT, parse_reference
 from rayflake.users import FORMS, User, parse_user
 from rayflake_core.errors import UserError
@@ -121,6 +122,7 @@ def selector(flag: str, text: str) -> tuple[str, str]:
         "KEY=VALUE, such as team=vision or example.com/pool=a100. Each is at most 63 letters, digits, dots, hyphens "
         "and underscores, with a letter or digit at each end"
     )
+    refuse_secrets_in(flag, text)
     key, _, value = matching(flag, text, rf"{_LABEL_KEY}={_LABEL_VALUE}?", allowed).partition("=")
     return key, value
 
@@ -145,6 +147,7 @@ def variable(text: str) -> tuple[str, str]:
         )
     if not is_text(value):
         raise UserError(f"--env {name} has a value that is not text. Use UTF-8, with no NUL character.")
+    refuse_secret("--env", name, value)
     return name, value
 
 
@@ -160,6 +163,7 @@ def toleration(text: str) -> Toleration:
 def entrypoint(text: str) -> str:
     if not text.strip():
         raise UserError("--entrypoint is empty. Use a shell command, such as 'python /workspace/train.py'.")
+    refuse_secrets_in("--entrypoint", text)
     return text.strip()
 
 
