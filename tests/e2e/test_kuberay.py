@@ -43,6 +43,8 @@ EVERY_OPTION += (
     ),
     *("--head-cpu=1", "--head-memory=2Gi", "--ephemeral-storage=10Gi", "--scratch=nvme:1Ti", "--volume=models:/m:ro"),
 )
+# For manifests that are only validated.
+EFA_IMAGE = "--image=registry.example.com/trainer:eks-efa"
 ODD_TEXT = "$UNSET $(RAY_PORT) $$ `id` \"a\" 'b' \\n é #"
 
 
@@ -171,9 +173,7 @@ def cluster(node, image, s3, data):
 
 @pytest.mark.parametrize("kind", ["raycluster", "rayjob"])
 def test_the_crds_accept_every_instance_type(node, image, kind):
-    texts = [
-        manifest_text(kind, f"--image={image}", f"--instance-type={each}", *EVERY_OPTION) for each in INSTANCE_TYPES
-    ]
+    texts = [manifest_text(kind, EFA_IMAGE, f"--instance-type={each}", *EVERY_OPTION) for each in INSTANCE_TYPES]
     accepted = node.apply("---\n".join(texts), "--dry-run=server").stdout
     assert accepted.count(f"{kind}.ray.io/rayflake created") == len(INSTANCE_TYPES)
 
@@ -197,7 +197,7 @@ def test_kubectl_reads_a_name_as_text(node, image, name):
 
 
 def test_pods_with_every_option_meet_the_restricted_level(node, image):
-    text = manifest_text("rayjob", f"--image={image}", "--instance-type=p5.48xlarge", *EVERY_OPTION)
+    text = manifest_text("rayjob", EFA_IMAGE, "--instance-type=p5.48xlarge", *EVERY_OPTION)
     job = next(yaml.safe_load_all(text))["spec"]
     groups = job["rayClusterSpec"]["headGroupSpec"], *job["rayClusterSpec"]["workerGroupSpecs"]
 
@@ -226,7 +226,7 @@ def test_a_prepull_pod_runs_at_the_restricted_level_and_ends_at_once(node, image
 
 
 def test_the_deadline_ends_a_job_whose_worker_never_starts(node, image):
-    options = "--instance-type=p5.48xlarge", "--deadline=1s"
+    options = "--instance-type=p5.48xlarge", "--efa=0", "--deadline=1s"
     job = Deployment(node, "rayjob", "late", f"--image={image}", *options)
     try:
         node.wait_for("the deadline", lambda: job.status().get("jobDeploymentStatus") == "Failed")

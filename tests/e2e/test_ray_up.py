@@ -11,7 +11,7 @@ from support.manifests import manifest_text
 from support.nix import ROOT
 from support.podman import run_in
 
-IMAGE = "123456789012.dkr.ecr.eu-west-1.amazonaws.com/rayflake:1.0"
+IMAGE = "123456789012.dkr.ecr.eu-west-1.amazonaws.com/rayflake:1.0-efa"
 ACCOUNT = ("--subnet=subnet-0123abcd", "--security-group=sg-0123abcd", "--instance-profile=ray", "--ami=ami-0123abcd")
 VARIANTS = [
     (),

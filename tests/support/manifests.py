@@ -16,7 +16,7 @@ def manifest_text(*arguments):
 
 def manifest_object(kind, *options):
     """The first of the file's objects."""
-    return next(yaml.safe_load_all(manifest_text(kind, "--image=trainer:1", *options)))
+    return next(yaml.safe_load_all(manifest_text(kind, "--image=trainer:1-efa", *options)))
 
 
 def job_pods(*options):

@@ -12,8 +12,8 @@ from rayflake.deploy.instances import INSTANCE_TYPES
 from rayflake_core.errors import UserError
 from support.manifests import manifest_text
 
-IMAGE = "registry.example.com/ml/rayflake:1.0"
-ECR_IMAGE = "123456789012.dkr.ecr.eu-west-1.amazonaws.com/rayflake:1.0"
+IMAGE = "registry.example.com/ml/rayflake:1.0-efa"
+ECR_IMAGE = "123456789012.dkr.ecr.eu-west-1.amazonaws.com/rayflake:1.0-efa"
 NETWORK = ("--subnet=subnet-0123abcd", "--security-group=sg-0123abcd")
 RESERVATION = "cr-0123456789abcdef0"
 X86 = {"kubernetes.io/arch": "amd64"}

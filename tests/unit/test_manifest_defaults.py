@@ -14,7 +14,7 @@ EFA = "vpc.amazonaws.com/efa"
 
 
 def document(kind, options):
-    return yaml.safe_load(manifest_text(kind, "--image=trainer:1", *shlex.split(options)))
+    return yaml.safe_load(manifest_text(kind, "--image=trainer:1-efa", *shlex.split(options)))
 
 
 def worker(options):
@@ -64,9 +64,6 @@ def test_ray_up_shares_no_machine_and_so_keeps_every_efa_device():
 @pytest.mark.parametrize(
     ("arguments", "words", "remedy"),
     [
-        ("raycluster --instance-type=g5.12xlarge", "needs the eks-efa image", "--efa=0"),
-        ("raycluster --instance-type=g5.12xlarge", "needs the eks-efa image", "--image=trainer:1-efa"),
-        ("ray-up --instance-type=g5.12xlarge", "needs the ec2-efa image", "--efa=1"),
         ("raycluster --instance-type=g5.12xlarge --gpus=2", "talk over TCP", "--efa=0"),
         ("raycluster --instance-type=x2idn.16xlarge --gpus=0", "4 CPUs and 16Gi", "--cpus=4 --memory=16Gi"),
         ("rayjob --instance-type=g5.xlarge", "has no deadline", "--deadline=2h"),

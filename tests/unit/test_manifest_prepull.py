@@ -4,7 +4,7 @@ import yaml
 from rayflake.cli import main
 from support.manifests import manifest_text
 
-IMAGE = "registry.example.com/ml/rayflake:1.0"
+IMAGE = "registry.example.com/ml/rayflake:1.0-efa"
 
 
 def daemon_set(*options):

@@ -102,11 +102,11 @@ def test_a_further_group_inherits_only_the_tolerations(table):
 
 
 def test_the_default_job_and_the_warnings_know_every_group(table, capsys):
-    table('worker-groups.gpus={instance-type="g5.12xlarge"}')
+    table('worker-groups.gpus={instance-type="g5.12xlarge", gpus=2}')
     assert "--require gpu" not in manifest_object("rayjob", "--workers=1")["spec"]["entrypoint"]
     said = capsys.readouterr().err
-    assert "has no deadline" in said and "In worker-groups.gpus: A g5.12xlarge has EFA" in said
-    assert "Set efa = 0 to train over TCP, or efa = 1 if" in said
+    assert "has no deadline" in said and "In worker-groups.gpus: 2 of a g5.12xlarge's GPUs" in said
+    assert "Set efa = 1 to give each a device, or efa = 0 to" in said
 
 
 @pytest.mark.parametrize(("kind", "most"), [("rayjob", 6), ("raycluster", 7)])
@@ -182,7 +182,6 @@ def test_the_docs_project_serves_every_kind(tmp_path, monkeypatch, arguments):
     text = manifest_text(*arguments)
     assert "with the project's [tool.rayflake.manifest]" in text
     assert ("imagePullPolicy: Always" in text) == (arguments[0] in ("rayjob", "raycluster"))
-    assert "needs the eks-efa image: with any" not in text
 
 
 def pushed(project, kind, digit):
@@ -205,9 +204,8 @@ def test_each_platform_takes_its_own_last_push(project, capsys):
 
 def test_a_push_of_the_wrong_kind_is_named(project, capsys):
     reference = pushed(project, "ec2", "1")
-    assert reference in manifest_text("raycluster", "--instance-type=p5.48xlarge")
-    said = capsys.readouterr().err
-    assert "is meant for the eks image" in said and "needs the eks-efa image" in said
+    assert reference in manifest_text("raycluster")
+    assert "is meant for the eks image" in capsys.readouterr().err
 
 
 def test_a_project_does_not_take_the_push_of_one_around_it(project):

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,8 +18,9 @@ from rayflake.cli.manifest_parts import (
     queue_of,
     workbench_of,
 )
-from rayflake.deploy.cluster import Manifest
-from rayflake.deploy.guesses import guess_warnings, is_named_efa
+from rayflake.deploy.cluster import Cluster, Manifest
+from rayflake.deploy.efa_image import check_efa, efa_by_name
+from rayflake.deploy.guesses import guess_warnings
 from rayflake.deploy.kuberay import raycluster, rayjob
 from rayflake.deploy.last_push import Push, last_push
 from rayflake.deploy.patch import patched
@@ -54,8 +56,12 @@ def _warn(warning: str) -> None:
     print(f"rayflake: warning: {warning}", file=sys.stderr)
 
 
+def _platform(kind: str) -> str:
+    return "ec2" if kind == "ray-up" else "eks"
+
+
 def _take_last_push(kind: str, choices: Choices, project: Project) -> Push:
-    platform = "ec2" if kind == "ray-up" else "eks"
+    platform = _platform(kind)
     push = last_push(project.folder, platform)
     print(f"rayflake: taking the {push.kind} image that was pushed on {push.time}: {push.reference}", file=sys.stderr)
     if not push.is_for(platform):
@@ -83,7 +89,19 @@ def _write(kind: str, choices: Choices, project: Project, push: Push | None) -> 
         manifest = raycluster(cluster, pod_options_of(choices, project), queue_of(choices))
     else:
         manifest = rayjob(cluster, pod_options_of(choices, project), queue_of(choices), job_of(choices))
-    is_efa_image = is_named_efa(push.kind if push else cluster.image)
+    _settle_efa(cluster, choices, _platform(kind), project.folder)
     for group, own in zip(cluster.groups, [choices, *choices.groups.values()], strict=True):
-        manifest.warnings.extend(guess_warnings(group, own.values, is_efa_image=is_efa_image, in_pods=in_pods))
+        manifest.warnings.extend(guess_warnings(group, own.values, in_pods=in_pods))
     return manifest
+
+
+def _settle_efa(cluster: Cluster, choices: Choices, platform: str, folder: Path) -> None:
+    has_efa = by_name = efa_by_name(cluster.image)
+    with suppress(UserError):
+        if (push := last_push(folder, platform)).reference == cluster.image:
+            has_efa = push.kind.endswith("-efa")
+    asked = [own.get("efa") for own in (choices, *choices.groups.values())]
+    # Whoever asks for devices by number has said that the image can use them.
+    check_efa(cluster.groups, platform, image_has_efa=True if has_efa is None and any(asked) else has_efa)
+    if (devices := cluster.groups[0].worker.efa_devices) and not by_name and not any(asked):
+        choices.settled["efa"] = devices

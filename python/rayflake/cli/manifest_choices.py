@@ -35,6 +35,8 @@ class Choices:
     values: dict[str, Any] = field(default_factory=dict)
     from_table: set[str] = field(default_factory=set)
     groups: dict[str, "Choices"] = field(default_factory=dict)
+    # What followed from the project's last push, and so must be spelt out to hold after the next one.
+    settled: dict[str, Any] = field(default_factory=dict)
 
     def get(self, key: str, default: Any = None) -> Any:
         return self.values.get(OPTIONS[key].key, default)

@@ -12,7 +12,7 @@ def header(args: argparse.Namespace, choices: Choices) -> str:
     """It names the image even where the user didn't, so that it writes the same file after the next push."""
     words = ["rayflake", "manifest", args.kind]
     for option in OPTIONS.values():
-        typed = choices.get("image") if option.key == "image" else option.typed(args)
+        typed = choices.get("image") if option.key == "image" else choices.settled.get(option.key, option.typed(args))
         for value in typed if isinstance(typed, list) else [] if typed is None else [typed]:
             words.append(_spelt(option, value))
     with_table = f", with the project's [{TABLE}]" if choices.from_table or choices.groups else ""
