@@ -225,12 +225,15 @@ def test_a_prepull_pod_runs_at_the_restricted_level_and_ends_at_once(node, image
     node.kubectl("wait", "--for=delete", f"pod/{pod['metadata']['name']}", "--timeout=20s")
 
 
-def test_the_deadline_ends_a_job_whose_worker_never_starts(node, image):
-    options = "--instance-type=p5.48xlarge", "--efa=0", "--deadline=1s"
-    job = Deployment(node, "rayjob", "late", f"--image={image}", *options)
+@pytest.mark.parametrize(
+    ("flag", "reason"), [("--deadline", "DeadlineExceeded"), ("--start-deadline", "PreRunningDeadlineExceeded")]
+)
+def test_a_deadline_ends_a_job_whose_worker_never_starts(node, image, flag, reason):
+    options = "--instance-type=p5.48xlarge", "--efa=0", f"{flag}=1s"
+    job = Deployment(node, "rayjob", f"late{flag[1:]}", f"--image={image}", *options)
     try:
         node.wait_for("the deadline", lambda: job.status().get("jobDeploymentStatus") == "Failed")
-        assert job.status()["reason"] == "DeadlineExceeded"
+        assert job.status()["reason"] == reason
     finally:
         job.delete()
 

@@ -1,5 +1,6 @@
 """Defaults must not hold GPUs for nothing, and what may still do so is said when the file is written."""
 
+import os
 import shlex
 import sys
 
@@ -7,6 +8,8 @@ import pytest
 import yaml
 
 from rayflake.cli import main
+from rayflake.deploy.instances import known_type
+from rayflake.deploy.values import mebibytes
 from support.manifests import manifest_text
 from support.process import run
 
@@ -66,6 +69,7 @@ def test_ray_up_shares_no_machine_and_so_keeps_every_efa_device():
     [
         ("raycluster --instance-type=g5.12xlarge --gpus=2", "talk over TCP", "--efa=0"),
         ("raycluster --instance-type=x2idn.16xlarge --gpus=0", "4 CPUs and 16Gi", "--cpus=4 --memory=16Gi"),
+        ("raycluster --instance-type=p6-b300.48xlarge", "`networkInterfaces`", "--efa=0"),
         ("rayjob --instance-type=g5.xlarge", "has no deadline", "--deadline=2h"),
         ("rayjob --instance-type=g5.xlarge", "has no deadline", "--gpus=0"),
     ],
@@ -83,10 +87,46 @@ def test_the_deadline(option, seconds):
     assert document("rayjob", option)["spec"].get("activeDeadlineSeconds") == seconds
 
 
+@pytest.mark.parametrize(
+    ("option", "seconds"),
+    [("", 7200), ("--queue=a --deadline=3d", 7200), ("--start-deadline=1d", 86400), ("--start-deadline=none", None)],
+)
+def test_a_job_that_never_starts_gives_its_nodes_back(option, seconds):
+    assert document("rayjob", option)["spec"].get("preRunningDeadlineSeconds") == seconds
+    needed = "1.6" if seconds else "1.5.1"
+    assert f"KubeRay {needed} or later" in manifest_text("rayjob", "--image=a", *option.split())
+
+
+def test_where_kuberay_would_delete_a_failed_pod_its_doctor_tries_again(tmp_path):
+    [doctor] = worker("--instance-type=p5.48xlarge --max-workers=4")["initContainers"]
+    # Stand-ins: a doctor that passes at its third try, and a pause that takes no time.
+    for name, script in {"rayflake": 'echo "$@" | tee -a tries; [ "$(wc -l <tries)" = 3 ]', "sleep": ""}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    result = run(*doctor["command"], cwd=tmp_path, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert result.stdout == "doctor --require gpu,efa\n" * 3
+
+
+# The most pods that EKS allows on each, from Karpenter 1.15's table of network interfaces.
+@pytest.mark.parametrize(
+    ("name", "most_pods"),
+    [
+        *((f"{family}.4xlarge", 394) for family in ("c8i", "c8id", "c8in", "c8i-flex")),
+        *(("c8a.4xlarge", 314), ("c8a.12xlarge", 758), ("c8a.16xlarge", 1010), ("c8i.16xlarge", 1010)),
+        *(("c8i.8xlarge", 492), ("c8in.large", 78), ("c7i.4xlarge", 234), ("g7.2xlarge", 254), ("g7.4xlarge", 506)),
+    ],
+)
+def test_karpenter_finds_room_for_a_worker_and_the_daemonsets(name, most_pods):
+    allocatable = known_type(name).memory_gib * 1024 * 0.925 - (255 + 11 * most_pods) - 100
+    assert 1536 < allocatable - mebibytes(requests(f"--instance-type={name}")["memory"]) < 4096
+
+
 @pytest.mark.parametrize("text", ["", "90", "0h", "1.5h", "1h30m", "-1h", "99999d", "9" * 5000 + "s"], ids=len)
-def test_a_bad_deadline_is_shown_a_good_one(text, capsys):
-    assert main(["manifest", "rayjob", "--image=a", f"--deadline={text}"]) == 1
-    assert "such as 12h" in capsys.readouterr().err
+@pytest.mark.parametrize("flag", ["--deadline", "--start-deadline"])
+def test_a_bad_deadline_is_shown_a_good_one(flag, text, capsys):
+    assert main(["manifest", "rayjob", "--image=a", f"{flag}={text}"]) == 1
+    said = capsys.readouterr().err
+    assert flag in said and "such as 12h" in said
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The commands of the pages on deploying, as far as they run without a cluster. tests/e2e runs more of them."""
 
 import email
+import json
 import re
 import tomllib
 
@@ -8,7 +9,7 @@ import pytest
 import yaml
 
 from support.documented import DEPLOYMENT_PAGES, ROOT, blocks, commands, manifest_arguments
-from support.manifests import manifest_text
+from support.manifests import manifest_object, manifest_text
 from support.process import run
 
 
@@ -31,6 +32,16 @@ def test_tofu_is_given_every_variable_that_it_needs_and_no_other():
         declared = dict(re.findall(r'^variable "(\w+)" \{(.*?)^\}', text, re.MULTILINE | re.DOTALL))
         needed = {name for name, body in declared.items() if not re.search(r"^  default +=", body, re.MULTILINE)}
         assert needed <= set(re.findall(r"-var (\w+)=", apply)) <= set(declared)
+
+
+def test_karpenter_is_given_the_interfaces_that_ray_up_gives_a_p6_b300():
+    [script] = (each for each in blocks("docs/kubernetes.md", "sh") if "ec2nodeclass" in each)
+    patch = json.loads(run("bash", "-ec", 'kubectl() { echo "${@: -1}"; }\n' + script).stdout)
+    config = manifest_object("ray-up", "--instance-type=p6-b300.48xlarge")
+    assert patch["spec"]["networkInterfaces"] == [
+        {key[0].lower() + key[1:]: each[key] for key in ("NetworkCardIndex", "DeviceIndex", "InterfaceType")}
+        for each in config["available_node_types"]["workers"]["node_config"]["NetworkInterfaces"]
+    ]
 
 
 def test_the_user_data_for_lazy_loading_replaces_the_parallel_pull(tmp_path):

@@ -1,6 +1,7 @@
 """What a manifest takes from the project: [tool.rayflake.manifest], and the last push."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -109,12 +110,16 @@ def test_the_default_job_and_the_warnings_know_every_group(table, capsys):
     assert "Set efa = 1 to give each a device, or efa = 0 to" in said
 
 
-@pytest.mark.parametrize(("kind", "most"), [("rayjob", 6), ("raycluster", 7)])
-def test_kueue_limits_the_groups(table, kind, most):
-    table("\n".join(f"worker-groups.g{number}={{}}" for number in range(1, most)))
-    assert manifest_text(kind, "--image=a", "--queue=a").count("groupName") == most
-    table("\n".join(f"worker-groups.g{number}={{}}" for number in range(most)))
-    assert f"at most {most} groups" in refusal(kind, "--image=a", "--queue=a")
+@pytest.mark.parametrize(("kind", "other_pod_sets"), [("rayjob", 2), ("raycluster", 1)])
+def test_kueue_limits_the_groups_by_its_release(table, capsys, kind, other_pod_sets):
+    def with_pod_sets(count):
+        table("\n".join(f"worker-groups.g{number}={{}}" for number in range(1, count - other_pod_sets)))
+        return kind, "--image=a", "--queue=a"
+
+    for count, release in ((8, []), (9, ["0.18"]), (10, ["0.18"]), (11, ["0.19"]), (18, ["0.19"])):
+        assert manifest_text(*with_pod_sets(count)).count("groupName") == count - other_pod_sets
+        assert re.findall(r"Kueue (\S+) or later", capsys.readouterr().err) == release
+    assert f"at most {18 - other_pod_sets} groups" in refusal(*with_pod_sets(19))
 
 
 @pytest.mark.parametrize(

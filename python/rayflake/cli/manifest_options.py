@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rayflake.deploy.cluster import Head
+from rayflake.deploy.kuberay import START_DEADLINE_S
 from rayflake.deploy.patch import Patch
 from rayflake.deploy.ray_up import DEFAULT_REGION
 from rayflake.deploy.values import (
@@ -106,6 +107,10 @@ def _queue(text: str) -> str:
     return text and name_in_label("--queue", text)
 
 
+def _start_deadline(text: str) -> int | None:
+    return None if text == "none" else deadline_seconds(text, "--start-deadline")
+
+
 # fmt: off
 _ALL = (
     _text("image", KINDS, "REF", image, "the image, as the machines pull it (default: the project's last push)"),
@@ -157,6 +162,8 @@ _ALL = (
           "the job, a shell command (default: a test of the cluster)"),
     _text("deadline", ("rayjob",), "TIME", deadline_seconds,
           "fail the job and free its nodes after this long, such as 90m or 12h"),
+    _text("start-deadline", ("rayjob",), "TIME", _start_deadline,
+          f"fail the job if it isn't running by then, or `none` (default: {START_DEADLINE_S // 3600}h)"),
     _count("retries", ("rayjob",), 0, "start a failed job again, on a new cluster, this often (default: 0)"),
     _text("runtime-env", ("rayjob",), "FILE", Path, "a YAML file with the job's runtime_env"),
 

@@ -6,7 +6,7 @@ from rayflake.cli.manifest_choices import Choices
 from rayflake.cli.manifest_options import DEFAULT_NAME, DEFAULT_WORKERS
 from rayflake.deploy.cluster import WORKER_GROUP, Cluster, Group, Head
 from rayflake.deploy.instances import worker_for
-from rayflake.deploy.kuberay import Job
+from rayflake.deploy.kuberay import START_DEADLINE_S, Job
 from rayflake.deploy.kueue import Queue
 from rayflake.deploy.placement import Placement
 from rayflake.deploy.pod_options import PodOptions
@@ -101,7 +101,8 @@ def queue_of(choices: Choices) -> Queue | None:
 def job_of(choices: Choices) -> Job:
     file = choices.get("runtime-env")
     runtime_env = read_runtime_env(file) if file else None
-    return Job(choices.get("entrypoint"), choices.get("deadline"), choices.get("retries"), runtime_env)
+    deadlines = choices.get("deadline"), choices.get("start-deadline", START_DEADLINE_S)
+    return Job(choices.get("entrypoint"), *deadlines, choices.get("retries"), runtime_env)
 
 
 def account_of(choices: Choices, group: Group) -> Account:

@@ -65,6 +65,10 @@ class Cluster:
     loki: Endpoint | None = None
 
     @property
+    def autoscaling(self) -> bool:
+        return any(group.autoscaling for group in self.groups)
+
+    @property
     def environment(self) -> dict[str, str]:
         """Variables for Ray on every node."""
         return {"RAY_LOGGING_CONFIG_ENCODING": "JSON", "RAY_BACKEND_LOG_JSON": "1"} if self.json_logs else {}

@@ -16,6 +16,11 @@ def guess_warnings(group: Group, chosen: Collection[str], *, in_pods: bool) -> l
             f"{worker.gpus} of a {worker.instance_type}'s GPUs come with less than one EFA device, so the workers "
             "talk over TCP. Pass --efa 1 to give each a device, or --efa 0 to agree."
         )
+    if in_pods and worker.efa_devices and worker.first_efa_card:
+        found.append(
+            f"A {worker.instance_type}'s first network card has no EFA, so Karpenter launches none until the "
+            "EC2NodeClass lists its `networkInterfaces`. docs/kubernetes.md has the command."
+        )
     if in_pods and worker.instance_type and not machine and not {"cpus", "memory"} <= set(chosen):
         found.append(
             f"rayflake doesn't know the size of a {worker.instance_type}, so each worker asks for {worker.cpus} CPUs "

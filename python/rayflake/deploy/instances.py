@@ -92,6 +92,13 @@ CPU_TYPES = {
     for family in families.split()
     for size, vcpus in {"large": 2, "xlarge": 4, **{f"{each}xlarge": 4 * each for each in multiples}}.items()
 }
+# Kubelet sets 11 MiB aside for each pod that a node's addresses allow. These have so many that it takes more than the
+# usual share, by so many GiB.
+_MORE_FOR_KUBELET = {
+    **{f"{family}.4xlarge": 2 for family in ("c8i", "c8id", "c8in", "c8i-flex")},
+    **{f"{family}.16xlarge": 1 for family in ("c8a", "c8i", "c8id", "c8in", "c8i-flex")},
+    **dict.fromkeys(("c8a.4xlarge", "c8a.12xlarge", "g7.4xlarge"), 1),
+}
 
 
 @dataclass(frozen=True)
@@ -126,7 +133,9 @@ def worker_for(
     machine = known_type(instance_type)
     if machine:
         share = Fraction(gpus, machine.gpus) if shares_machine and gpus and gpus < machine.gpus else Fraction(1)
-        base = _filling(machine, share, has_efa=bool(machine.efa_devices or efa_devices))
+        # EFA's driver sets about 10 GiB of huge pages aside.
+        reserved_gib = (12 if machine.efa_devices or efa_devices else 2) + _MORE_FOR_KUBELET.get(instance_type or "", 0)
+        base = _filling(machine, share, reserved_gib)
     elif instance_type is None or gpus is not None:
         base = Worker()
     else:
@@ -144,10 +153,9 @@ def worker_for(
     return worker
 
 
-def _filling(machine: InstanceType, share: Fraction, *, has_efa: bool) -> Worker:
-    # A pod that asks for the whole machine is never scheduled: the kernel, kubelet and DaemonSets take a share,
-    # and EFA's driver sets about 10 GiB of huge pages aside.
-    memory_gib = machine.memory_gib * 85 // 100 - (12 if has_efa else 2)
+def _filling(machine: InstanceType, share: Fraction, reserved_gib: int) -> Worker:
+    # A pod that asks for the whole machine is never scheduled: the kernel, kubelet and DaemonSets take a share.
+    memory_gib = machine.memory_gib * 85 // 100 - reserved_gib
     return Worker(
         cpus=int((machine.vcpus - max(1, machine.vcpus // 32)) * share),
         memory=f"{max(1, int(memory_gib * share))}Gi",

@@ -15,12 +15,15 @@ from rayflake.deploy.runtime_env import RuntimeEnv
 RAY_VERSION = "2.56.0"
 # How long a finished job's cluster stays, for a last look at its logs and a last scrape of its metrics.
 LINGER_S = 60
+# Ample for buying nodes and pulling an image. Until it runs, a job holds the nodes that it has.
+START_DEADLINE_S = 2 * 3600
 
 
 @dataclass(frozen=True)
 class Job:
     entrypoint: str | None = None
     deadline_s: int | None = None
+    start_deadline_s: int | None = START_DEADLINE_S
     retries: int | None = None
     runtime_env: RuntimeEnv | None = None
 
@@ -31,7 +34,12 @@ def raycluster(cluster: Cluster, options: PodOptions, queue: Queue | None) -> Ma
 
 def rayjob(cluster: Cluster, options: PodOptions, queue: Queue | None, job: Job) -> Manifest:
     runtime_env = job.runtime_env or RuntimeEnv("", {})
-    asked = {"runtimeEnvYAML": runtime_env.text, "activeDeadlineSeconds": job.deadline_s, "backoffLimit": job.retries}
+    asked = {
+        "runtimeEnvYAML": runtime_env.text,
+        "activeDeadlineSeconds": job.deadline_s,
+        "preRunningDeadlineSeconds": job.start_deadline_s,
+        "backoffLimit": job.retries,
+    }
     spec = {
         "entrypoint": _for_submitter(job.entrypoint or _first_test(cluster)),
         **without_empty(asked),
@@ -43,7 +51,7 @@ def rayjob(cluster: Cluster, options: PodOptions, queue: Queue | None, job: Job)
     manifest = _manifest("RayJob", spec, cluster, options, queue)
     if any(group.worker.gpus for group in cluster.groups) and not job.deadline_s:
         manifest.warnings.append(
-            "The job has no deadline, so it holds its GPUs for ever if it hangs or if one worker never starts. "
+            "The job has no deadline, so it holds its GPUs for ever if it hangs. "
             "Pass --deadline, such as --deadline 12h."
         )
     return manifest
@@ -80,7 +88,7 @@ def _for_submitter(command: str) -> str:
 def _cluster_spec(cluster: Cluster, options: PodOptions) -> Document:
     # Not a RAY_AUTH_TOKEN variable of our own: the operator needs the token too, to ask how a job is doing.
     spec: Document = {"rayVersion": RAY_VERSION, "authOptions": {"mode": "token"}}
-    if any(group.autoscaling for group in cluster.groups):
+    if cluster.autoscaling:
         spec["enableInTreeAutoscaling"] = True
         spec["autoscalerOptions"] = {"version": "v2", "env": variables(NO_GPUS), "securityContext": CONTAINER_SECURITY}
     metrics = {"metrics-export-port": str(METRICS_PORT)}
@@ -104,14 +112,15 @@ def _cluster_spec(cluster: Cluster, options: PodOptions) -> Document:
 
 
 def _manifest(kind: str, spec: Document, cluster: Cluster, options: PodOptions, queue: Queue | None) -> Manifest:
-    if queue:
-        check_admissible(cluster, has_submitter=kind == "RayJob")
+    warnings = options.warnings() + (check_admissible(cluster, has_submitter=kind == "RayJob") if queue else [])
     metadata = options.metadata(cluster.name, queue.labels() if queue else None)
     documents: list[Document] = [{"apiVersion": "ray.io/v1", "kind": kind, "metadata": metadata, "spec": spec}]
     if cluster.pod_monitor:
         documents.append(pod_monitor(options.metadata(cluster.name), labels(cluster)))
     notes = [
-        "This needs KubeRay 1.5.1 or later.",
+        "This needs KubeRay 1.6 or later. For 1.5.1, which lacks preRunningDeadlineSeconds, pass --start-deadline none."
+        if "preRunningDeadlineSeconds" in spec
+        else "This needs KubeRay 1.5.1 or later.",
         "KubeRay makes Ray's token, and keeps it in a Secret that has the name of the RayCluster.",
         *options.notes(),
     ]
@@ -120,4 +129,4 @@ def _manifest(kind: str, spec: Document, cluster: Cluster, options: PodOptions, 
             "EFA needs the eks-efa image, and nodes whose container runtime lifts the limit on locked memory. "
             "No capability does that for a user other than root, so the pods stay at the restricted level."
         )
-    return Manifest(documents, notes, options.warnings())
+    return Manifest(documents, notes, warnings)

@@ -1,5 +1,6 @@
 """The pod templates of a KubeRay deployment. Each meets the restricted Pod Security level, unless root runs it."""
 
+import shlex
 from collections.abc import Mapping
 
 from rayflake.deploy.cluster import METRICS_PORT, Cluster, Document, Group
@@ -59,7 +60,7 @@ def worker(cluster: Cluster, group: Group, options: PodOptions) -> Document:
         # Not a `command` on the Ray container: KubeRay would start Ray after it, whatever its exit status.
         doctor = {
             "name": "doctor",
-            "command": group.doctor_command,
+            "command": _until_it_passes(group.doctor_command) if cluster.autoscaling else group.doctor_command,
             "terminationMessagePolicy": "FallbackToLogsOnError",
         }
         same_as_ray = {key: value for key, value in container.items() if key not in ("name", "ports")}
@@ -85,6 +86,12 @@ def submitter(cluster: Cluster, options: PodOptions, own_variables: Mapping[str,
             "containers": [container],
         },
     }
+
+
+def _until_it_passes(command: list[str]) -> list[str]:
+    """Under its autoscaler, KubeRay before 1.8 restarts no container, and deletes a pod that failed with its log."""
+    # A container's first process ends on SIGTERM only if it has a handler, which bash runs during `wait`.
+    return ["bash", "-c", f"trap 'exit 143' TERM; until {shlex.join(command)}; do sleep 60 & wait; done"]
 
 
 def _efa_peers(cluster: Cluster) -> Document:

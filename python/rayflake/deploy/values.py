@@ -208,11 +208,11 @@ def scratch(text: str, flag: str = "--scratch") -> Scratch:
     return Scratch(memory(size, flag), object_name(flag, storage_class) if has_class else None)
 
 
-def deadline_seconds(text: str) -> int:
+def deadline_seconds(text: str, flag: str = "--deadline") -> int:
     match = re.fullmatch(r"([1-9][0-9]{0,9})([smhd])", text)
     seconds = int(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2]] if match else 0
     if not 0 < seconds < 2**31:
-        raise _refusal("--deadline", text, "a whole number followed by s, m, h or d, such as 12h, of under 68 years")
+        raise _refusal(flag, text, "a whole number followed by s, m, h or d, such as 12h, of under 68 years")
     return seconds
 
 
