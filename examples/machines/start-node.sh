@@ -19,7 +19,21 @@ container=${CONTAINER:-ray}
 half_of_memory=$(awk '$1 == "MemTotal:" { print int($2 / 2048) "m" }' /proc/meminfo)
 options=(--network=host --shm-size="$half_of_memory" --ulimit=nofile=65536:65536 --env=RAY_AUTH_TOKEN)
 if nvidia-smi -L >/dev/null 2>&1; then
-  options+=(--gpus=all)
+  cdi=--device=nvidia.com/gpu=all
+  if refusal=$("$engine" run --rm "$cdi" "${options[@]}" "$@" "$IMAGE" true 2>&1); then
+    options+=("$cdi")
+  elif [[ $("$engine" --version) == podman* ]]; then
+    # podman 4 takes --gpus, and ignores it.
+    echo "$refusal
+start-node.sh: podman could not start the image with this machine's GPUs. If it names CDI above, run:
+  sudo nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml
+For a podman before 5.1 and a toolkit from 1.19.1 on, add: --feature-flag=no-additional-gids-for-device-nodes" >&2
+    exit 1
+  else
+    # With --gpus alone, the container loses its GPUs at the next `systemctl daemon-reload`.
+    read -ra devices <<<"$(find /dev -maxdepth 1 -name 'nvidia*' -xtype c -printf '--device=%p ')"
+    options+=(--gpus=all "${devices[@]}")
+  fi
 fi
 if [[ -d /dev/infiniband ]]; then
   options+=(--device=/dev/infiniband --ulimit=memlock=-1:-1)

@@ -23,5 +23,6 @@ def test_the_first_releases_flags_mean_what_they_did(kind):
     text = manifest_text(*shlex.split(released.splitlines()[0])[3:]).replace(" --disable-usage-stats", "")
     then, now = (set(facts(list(yaml.safe_load_all(each)))) for each in (released, text))
     assert then - now == set()
-    added = {"kubernetes.io/arch", "ray.io/node-group", "head_start_ray_commands", "preRunningDeadlineSeconds"}
+    added = {"kubernetes.io/arch", "ray.io/node-group", "preRunningDeadlineSeconds"}
+    added |= {"head_start_ray_commands", "worker_run_options"}
     assert [where for where, _ in now - then if not added & set(where)] == []

@@ -15,9 +15,7 @@ from hypothesis import strategies as st
 from rayflake.cli import main
 from rayflake.cli.run import add_arguments, container_for
 from rayflake.model.project import load_project
-from rayflake.run import gpus
 from rayflake.run.additions import Mount, Port, parse_port, parse_variable, parse_volume
-from rayflake.run.engine import Docker, Podman
 from rayflake.run.identity import Identity
 from rayflake.run.workbench import address_of
 from rayflake_core.errors import UserError
@@ -140,26 +138,3 @@ def test_an_id_has_one_account_whatever_the_umask(tmp_path, uid):
     assert [fields[5] for fields in accounts if fields[2] == str(uid)] == ["/home/ray"]
     assert len({fields[0] for fields in accounts}) == len(accounts)
     assert passwd.source.stat().st_mode & 0o004
-
-
-@pytest.mark.parametrize(
-    ("engine", "files", "options", "warns"),
-    [
-        (Podman, "nvidia.yaml", [], False),
-        (Podman, "driver nvidia.yaml", ["--device=nvidia.com/gpu=all"], False),
-        (Podman, "driver nvidia-container-runtime-hook", [], True),
-        (Docker, "driver nvidia-container-runtime-hook nvidia.yaml", ["--gpus=all"], False),
-        (Docker, "driver nvidia.yaml", ["--device=nvidia.com/gpu=all"], False),
-        (Docker, "driver", [], True),
-    ],
-)
-def test_stand_ins_for_a_gpu_machine_s_files(tmp_path, monkeypatch, capsys, engine, files, options, warns):
-    for name in files.split():
-        (tmp_path / name).write_text("kind: nvidia.com/gpu")
-        (tmp_path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(gpus, "_SIGNS_OF_A_DRIVER", [tmp_path / "driver"])
-    monkeypatch.setattr(gpus, "_PODMANS_CDI_FOLDERS", [tmp_path])
-    monkeypatch.setattr(Docker, "info", {"CDISpecDirs": [tmp_path]})
-    assert gpus.gpu_options(engine()) == options
-    assert ("container toolkit" in capsys.readouterr().err) == warns

@@ -139,6 +139,9 @@ def _docker(cluster: Cluster, worker: Worker, env: dict[str, str]) -> Document:
     worker_options = ["--gpus=all"] if worker.gpus else []
     if worker.efa_devices:
         worker_options += ["--device=/dev/infiniband", "--ulimit=memlock=-1:-1"]
+    if worker.gpus:
+        # With --gpus alone, the container loses its GPUs at the next `systemctl daemon-reload`.
+        worker_options.append("$(find /dev -maxdepth 1 -name 'nvidia*' -xtype c -printf '--device=%p ')")
     return {
         "image": cluster.image,
         "container_name": "ray",
