@@ -1,16 +1,51 @@
 """Replacing a user's file so that a failure leaves the old one whole."""
 
 import os
+import re
+import stat
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    target = path.resolve()
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    """Only a plain file is replaced. A pipe, a device or one of our own descriptors is written to."""
     try:
-        partial.write_bytes(content)
-        if target.exists():
-            partial.chmod(target.stat().st_mode)
+        old = None
+        with suppress(FileNotFoundError):
+            old = path.stat()
+        if old and (descriptor := _own_descriptor(path)) is not None:
+            sys.stdout.flush()
+            with os.fdopen(descriptor, "wb", closefd=False) as stream:
+                stream.write(content)
+        elif old and not stat.S_ISREG(old.st_mode):
+            path.write_bytes(content)
+        else:
+            _replace(path.resolve(), content, old)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _own_descriptor(path: Path) -> int | None:
+    """The one that /dev/stdout or /dev/fd/N stands for. The file behind it may hold other output too."""
+    while path.is_symlink():
+        path = path.parent.resolve() / path.name
+        if found := re.fullmatch(rf"{Path('/proc/self').resolve()}/fd/([0-9]+)", str(path)):
+            return int(found[1])
+        path = path.parent / path.readlink()
+    return None
+
+
+def _replace(target: Path, content: bytes, old: os.stat_result | None) -> None:
+    partial = target.with_name(f".{target.name[:50]}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as stream:
+            if old:
+                # Under sudo, the file would become root's.
+                with suppress(OSError):
+                    os.chown(partial, old.st_uid, old.st_gid)
+                partial.chmod(old.st_mode)
+            stream.write(content)
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
