@@ -16,6 +16,7 @@ from rayflake.image.store_lock import share_store
 from rayflake_core.errors import UserError
 
 _DERIVATION = re.compile(r"/\S+/[0-9a-z]{32}-(\S+)\.drv")
+_LOG_LINES = 120
 
 
 @cache
@@ -124,7 +125,7 @@ def realise(derivations: Sequence[str], steps: int, link: Path) -> None:
     command = ["nix-store", "--realise", *derivations, "--indirect", "--add-root", str(link), "--no-build-output"]
     started, messages = 0, []
     with subprocess.Popen(
-        [*command, "--option", "log-lines", "120"],
+        command,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
@@ -138,8 +139,26 @@ def realise(derivations: Sequence[str], steps: int, link: Path) -> None:
             elif not _DERIVATION.fullmatch(line.strip()):
                 messages.append(line)
     if nix.returncode:
-        # Nix goes on to name each step that needed the one that failed.
-        errors = re.split(r"^error:\s", "".join(messages), flags=re.MULTILINE)
-        first = (errors[1] if len(errors) > 1 else errors[0]).strip()
-        verdict = re.search(r"> rayflake: (the image would not work:.*?under \[tool\.rayflake\]\.)", first, re.DOTALL)
-        raise UserError(re.sub(r"\n *> ", "\n", verdict[1]) if verdict else first)
+        raise UserError(_failure("".join(messages)))
+
+
+def _failure(messages: str) -> str:
+    # Nix goes on to name each step that needed the one that failed.
+    errors = re.split(r"^error:\s", messages, flags=re.MULTILINE)
+    first = (errors[1] if len(errors) > 1 else errors[0]).strip()
+    failed = re.match(rf"(?:builder for|Cannot build) '({_DERIVATION.pattern})'", first)
+    # Nix quotes a few lines of the log, and a daemon lets only a trusted user ask for more.
+    log = _log_of(failed[1]) if failed else ""
+    quoted = re.compile(r"\n *[Ll]ast [0-9]+ log lines:((?:\n *>.*)*)")
+    log = log or re.sub(r"\n *> ?", "\n", "".join(quoted.findall(first)))
+    if verdict := re.search(r"^rayflake: (the image would not work:.*)", log, re.MULTILINE | re.DOTALL):
+        return verdict[1].strip()
+    return quoted.sub("", first) + "".join(f"\n  > {line}" for line in log.strip().splitlines()[-_LOG_LINES:])
+
+
+def _log_of(derivation: str) -> str:
+    """Empty where Nix keeps no logs."""
+    log = subprocess.run(["nix-store", "--read-log", derivation], capture_output=True).stdout.decode(errors="replace")
+    # Without colours, and with only the last state of a progress bar.
+    lines = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", log).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines).strip()
