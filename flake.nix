@@ -16,8 +16,14 @@
       };
 
       apps.x86_64-linux = {
-        # Nix 2.8 takes whatever a program refers to for a derivation, and none can be built before the seed is there.
-        bootstrap = { type = "app"; program = builtins.unsafeDiscardStringContext "${self}/bootstrap"; };
+        bootstrap = {
+          type = "app";
+          # An old Nix takes whatever a program refers to for a derivation, and none can be built before the seed is there.
+          # A new one may leave `self` out of the store, so it gets a copy.
+          program =
+            if builtins.compareVersions builtins.nixVersion "2.26" < 0 then builtins.unsafeDiscardStringContext "${self}/bootstrap"
+            else "${builtins.path { path = ./.; name = "rayflake"; }}/bootstrap";
+        };
         e2e = { type = "app"; program = "${rayflake.e2e self}/bin/e2e"; };
       };
 

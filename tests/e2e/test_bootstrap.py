@@ -5,9 +5,10 @@ import shutil
 import signal
 import subprocess
 
-from support.nix import ROOT
+from support.nix import ROOT, copy_of
+from support.other_machine import unpack_newer_nix
 from support.process import run
-from support.projects import assert_refused
+from support.projects import assert_refused, write_files
 
 BOOTSTRAP = ROOT / "bootstrap"
 
@@ -16,6 +17,19 @@ def test_it_runs_the_command_in_the_callers_folder_and_passes_its_status(tmp_pat
     command = ["sh", "-c", 'pwd; echo "$1"; exit 3', "-", "two words"]
     result = run("nix", "run", f"{ROOT}#bootstrap", "--", *command, cwd=tmp_path, check=False)
     assert (result.stdout, result.returncode) == (f"{tmp_path}\ntwo words\n", 3)
+
+
+def test_a_current_nix_is_told_that_the_app_needs_its_source(tmp_path):
+    """From 2.35 on, Nix copies a flake to the store only for a string that says so."""
+    nix = unpack_newer_nix(tmp_path / "nix", "trixie") / "nix"
+    flake = write_files(
+        copy_of(ROOT, tmp_path / "flake"), {"bootstrap": '#!/bin/sh\necho "a stand-in for bootstrap"\n'}
+    )
+    options = "--store", tmp_path / "store", "--extra-experimental-features", "nix-command flakes"
+    program = f"path:{flake}#apps.x86_64-linux.bootstrap.program"
+    assert run(nix, "eval", *options, program, "--apply", "builtins.hasContext").stdout == "true\n"
+    for each in (nix, "nix"):
+        assert run(each, "run", *options, f"path:{flake}#bootstrap").stdout == "a stand-in for bootstrap\n"
 
 
 def test_it_leaves_a_configuration_alone_and_passes_its_settings_on(tmp_path):
