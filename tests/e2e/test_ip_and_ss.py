@@ -34,6 +34,7 @@ ip route add 10.8.0.0/16 via 10.1.2.1 proto static mtu 1400 onlink dev v0
 ip route add 10.6.0.0/16 nexthop via 10.1.2.1 nexthop via 10.1.2.9 weight 3
 ip route add 10.3.0.0/16 via inet6 fd00::1
 ip route add default via fd00::1
+ip route add default via 10.4.0.1 table 7
 until ip link show v0 | grep -q 'state UP' && ip link show lonely | grep -q NO-CARRIER; do sleep 0.05; done
 exec "$2" -c "$3"
 """
@@ -87,7 +88,12 @@ def both(inside, line):
         *("ip link", "ip -o link show up", "ip -br l", "ip -s link show lo"),
         *("ip route", "ip -6 r", "ip -o r", "ip route show default", "ip route list dev eth0"),
         *("ip route get 10.5.5.5", "ip r g 1", "ip -o route get 10.8.0.1", "ip r get 10.1.2.3", "ip r get fd00::5"),
-        "ip route get 10.7.0.1",
+        *("ip route get 10.7.0.1", "ip route get to 10.5.5.5", "ip route show to default", "ip -6 r s to default"),
+        *("ip -4 r s to 0.0.0.0/0", "ip r s 10.8.0.0/16", "ip r s to exact 10.8/16", "ip r s to match 10.8.0.1"),
+        *("ip r s root 10.0.0.0/13", "ip -6 r s fd00::/64", "ip r s to nothing", "ip -6 r s match fd00::7"),
+        *("ip route show table main", "ip r s table 254 default", "ip r s table local", "ip r s table 7"),
+        *("ip -4 r s table all", "ip r s table all to default", "ip r s table all dev eth0"),
+        *("ip addr show to 10.1.2.3", "ip -o a s to 10.0.0.0/8", "ip -br a s to fd00::/8", "ip a s v0 to 10.9.0.1"),
     ],
 )
 def test_ip_prints_what_the_real_one_does(inside, line):

@@ -14,6 +14,7 @@ from rayflake_node.network.stand_in import Failure, Unsupported
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 WORDS = "- -- -4 -o -br -s -f inet a l r s get show dev up scope default eth0 1 ::1 -tn state listening sport = :22 ( )"
+WORDS += " to table main all match 10/8 1/99"
 
 
 @quick

@@ -37,8 +37,12 @@ class Address:
     facts: Attributes
 
     @property
+    def local(self) -> bytes:
+        return self.facts.get(_LOCAL) or self.facts[_PEER]
+
+    @property
     def brief(self) -> str:
-        local = self.facts.get(_LOCAL) or self.facts[_PEER]
+        local = self.local
         peer = self.facts.get(_PEER, local)
         ends = address(local) if peer == local else f"{address(local)} peer {address(peer)}"
         metric = f" metric {number(self.facts[_METRIC])}" if _METRIC in self.facts else ""

@@ -1,5 +1,6 @@
 """Routes, as `ip route` shows them. The numbers are those of linux/rtnetlink.h."""
 
+import ipaddress
 import socket
 import struct
 from collections.abc import Iterator
@@ -9,16 +10,18 @@ from rayflake_node.network.addresses import SCOPES
 from rayflake_node.network.links import Links, name_of
 from rayflake_node.network.netlink import ROUTING, Attributes, address, ask, attributes, number, records
 
+Prefix = ipaddress.IPv4Network | ipaddress.IPv6Network
+
 _GET_ROUTES = 26
 _HEADER = struct.Struct("=BBBxBBBBI")
 _DESTINATION, _ORIGIN, _DEVICE, _GATEWAY, _METRIC, _SOURCE, _TUNING, _HOPS = 1, 2, 4, 5, 6, 7, 8, 9
 _TABLE, _OTHER_FAMILYS_GATEWAY, _PREFERENCE, _USER = 15, 18, 20, 25
-_MAIN_TABLE, _SET_AT_BOOT = 254, 3
+MAIN_TABLE, _SET_AT_BOOT = 254, 3
 _CACHED, _NAME_THE_TABLE = 0x200, 0x1000
 
 _KINDS = {2: "local", 3: "broadcast", 4: "anycast", 5: "multicast", 6: "blackhole", 7: "unreachable", 8: "prohibit"}
 _PROTOCOLS = {1: "redirect", 2: "kernel", 4: "static", 9: "ra", 12: "bird", 16: "dhcp", 186: "bgp"}
-_TABLES = {253: "default", 255: "local"}
+TABLES = {253: "default", MAIN_TABLE: "main", 255: "local"}
 _FLAGS = {"dead": 0x1, "onlink": 0x4, "linkdown": 0x10}
 _CACHE_FLAGS = {"local": 0x80000000, "mc": 0x20000000, "brd": 0x10000000}
 _TUNINGS = {2: "mtu", 3: "window", 8: "advmss", 10: "hoplimit", 11: "initcwnd", 14: "initrwnd"}
@@ -59,7 +62,12 @@ class Route:
     def is_default(self) -> bool:
         return not self.destination_length
 
-    def _words(self, links: Links, *, with_device: bool) -> Iterator[str]:
+    @property
+    def destination(self) -> Prefix:
+        unspecified = bytes(4 if self.family == socket.AF_INET else 16)
+        return ipaddress.ip_network((self.facts.get(_DESTINATION, unspecified), self.destination_length))
+
+    def _words(self, links: Links, *, with_device: bool, with_table: bool) -> Iterator[str]:
         facts = self.facts
         if self.kind in _KINDS:
             yield _KINDS[self.kind]
@@ -69,8 +77,8 @@ class Route:
         yield from _gateway(facts)
         if with_device and self.device:
             yield f"dev {name_of(self.device, links)}"
-        if (table := number(facts[_TABLE]) if _TABLE in facts else self.table) != _MAIN_TABLE:
-            yield f"table {_TABLES.get(table, table)}"
+        if with_table and self.table != MAIN_TABLE:
+            yield f"table {TABLES.get(self.table, self.table)}"
         if not self.flags & _CACHED:
             if self.protocol != _SET_AT_BOOT:
                 yield f"proto {_PROTOCOLS.get(self.protocol, self.protocol)}"
@@ -84,8 +92,8 @@ class Route:
         if _USER in facts:
             yield f"uid {number(facts[_USER])}"
 
-    def describe(self, links: Links, *, with_device: bool = True) -> list[str]:
-        lines = [" ".join(self._words(links, with_device=with_device)) + " "]
+    def describe(self, links: Links, *, with_device: bool = True, with_table: bool = True) -> list[str]:
+        lines = [" ".join(self._words(links, with_device=with_device, with_table=with_table)) + " "]
         if self.family == socket.AF_INET and self.flags & _CACHED:
             flags = ",".join(_set_in(self.flags, _CACHE_FLAGS))
             lines.append(f"    cache <{flags}> " if flags else "    cache ")
@@ -101,12 +109,16 @@ class Route:
 
 def _route(answer: bytes) -> Route:
     family, destination, origin, table, protocol, scope, kind, flags = _HEADER.unpack_from(answer)
-    return Route(family, destination, origin, table, protocol, scope, kind, flags, attributes(answer[_HEADER.size :]))
+    facts = attributes(answer[_HEADER.size :])
+    # The header has one byte for it.
+    table = number(facts[_TABLE]) if _TABLE in facts else table
+    return Route(family, destination, origin, table, protocol, scope, kind, flags, facts)
 
 
-def main_routes(family: int) -> list[Route]:
+def read_routes(family: int) -> list[Route]:
+    """Those of every table."""
     routes = map(_route, ask(ROUTING, _GET_ROUTES, _HEADER.pack(family, 0, 0, 0, 0, 0, 0, 0)))
-    return [each for each in routes if (each.family, each.table) == (family, _MAIN_TABLE) and not each.flags & _CACHED]
+    return [each for each in routes if each.family == family and not each.flags & _CACHED]
 
 
 def route_to(destination: bytes) -> Route:
