@@ -158,6 +158,12 @@ CASES = [
     ("nccl-interface", settings(), "pass", "itself"),
     ("nccl-interface", settings(NCCL_SOCKET_IFNAME="eth0"), "fail", "has: lo, enp71s0"),
     ("nccl-interface", settings(NCCL_SOCKET_IFNAME="enp71s0\r"), "fail", "Windows line end"),
+    (
+        "nccl-interface",
+        settings(NCCL_SOCKET_IFNAME="^lo,docker") | {"interfaces": ["enp71s0", "pod-id-link0"]},
+        "warn",
+        "pod-id-link0",
+    ),
     ("nccl-interface", {"interfaces": ["lo"]} | OPTIONAL, "warn", "NCCL_SOCKET_IFNAME=lo"),
     ("nccl-network", {}, "pass", "NCCL chose EFA"),
     ("nccl-network", UNSTARTED, "pass", "would use EFA"),

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayflake_node.doctor import nccl_log, nccl_settings
+from support.nix import ROOT
 
 quick = settings(derandomize=True, max_examples=50, deadline=None, database=None)
 names = st.text("ABC_", min_size=1, max_size=4)
@@ -98,3 +99,10 @@ def test_a_log_of_a_fall_back_to_sockets():
 @given(st.lists(values).flatmap(lambda noise: st.permutations(noise + EFA_LOG.splitlines())))
 def test_order_and_other_lines_change_nothing(lines):
     assert nccl_log.parse("\n".join(lines)) == nccl_log.parse(EFA_LOG)
+
+
+@pytest.mark.parametrize("ordinary", ["eth0", "ens5", "enp71s0", "eno1", "bond0", "ib0"])
+def test_the_images_default_excludes_what_reaches_no_other_node(ordinary):
+    setting = nccl_settings.read(ROOT / "nix/image/rootfs/common", {})["NCCL_SOCKET_IFNAME"]
+    local = ["lo", "docker0", "pod-id-link0", "eni0a1b2c3d4e5", "nodelocaldns", "kube-ipvs0", "cni0", "v4if0", "v6if0"]
+    assert nccl_settings.matching_interfaces(setting, [*local, ordinary]) == [ordinary]

@@ -9,6 +9,7 @@ from rayflake_node.doctor.probes.isolation import Absent, Answer, Broken
 from rayflake_node.doctor.result import FAIL, PASS, SKIP, WARN, Result
 
 _REMOVE_OTHERS = "Take other copies of NCCL out of LD_LIBRARY_PATH and LD_PRELOAD. Change its version in the lock."
+_POD_IDENTITY = "pod-id-link0"
 _READ_LOG = "Mend the other problems first. NCCL_DEBUG=INFO makes NCCL say more."
 
 
@@ -37,7 +38,15 @@ def interface(node: Node) -> Result:
     # NCCL ignores a value of one character.
     if len(setting) <= 1:
         return Result(PASS, "NCCL chooses an interface itself")
-    if nccl_settings.matching_interfaces(setting, node.interfaces):
+    matching = nccl_settings.matching_interfaces(setting, node.interfaces)
+    if _POD_IDENTITY in matching:
+        return Result(
+            WARN,
+            f"NCCL_SOCKET_IFNAME={setting!r} matches {_POD_IDENTITY}",
+            "That interface is EKS Pod Identity's. It reaches no other node, so NCCL can hang on it.",
+            "Exclude it too, or remove your setting: the image's /etc/nccl.conf excludes it.",
+        )
+    if matching:
         return Result(PASS, f"NCCL_SOCKET_IFNAME={setting!r} matches an interface")
     if re.search(r"[\s\"']", setting):
         fix = "Remove the quotes, spaces, comment or Windows line end: NCCL takes all that follows = as the value."
