@@ -1,9 +1,8 @@
 # The plugin through which NCCL reaches libfabric, and so EFA.
-{ lib, autotools, buildFromSource, cuda, gdrcopy, libfabric, project
+{ autotools, buildFromSource, cuda, gdrcopy, libfabric, project
 , releases, release ? releases.aws-ofi-nccl
 }:
 let
-  oldestLibfabric = "1.22";
   prefix = "/opt/amazon/ofi-nccl";
 
   options = [
@@ -14,13 +13,12 @@ let
     "--enable-platform-aws"
   ];
 in
-if builtins.compareVersions libfabric.version oldestLibfabric < 0 then
-  lib.fail "aws-ofi-nccl ${release.version} needs libfabric ${oldestLibfabric} or later, not ${libfabric.version}. Raise the version in nix/pkgs/releases.json."
-else buildFromSource {
+buildFromSource {
   name = "aws-ofi-nccl";
   inherit prefix release;
   license = "Apache-2.0";
   inputs = [ libfabric cuda autotools ];
+  against = { inherit cuda gdrcopy libfabric; inherit (project.native.packages) libhwloc; };
   steps = [
     # A tag's archive has no git history to take its version from.
     "echo ${release.version} > .release_version"

@@ -2,10 +2,16 @@
 #   release  { version, file, url } with the file's `sha256`, or with the `narHash` of its unpacked folder
 #   steps    shell lines that build it and install it below $DESTDIR
 #   inputs   folders whose bin/ is on PATH, and whose lib/ the image will have too
+#   against  the parts and native packages that it is compiled against, by name; built-with.json has their versions
 #   expect   what its files must be like; python/rayflake_builders/pkgs/checks.py has the keys
 { lib, fetch, project, runPython, runScript, tools }:
-{ name, release, license, prefix, steps, expect, inputs ? [ ] }:
+{ name, release, license, prefix, steps, expect, inputs ? [ ], against ? { } }:
 let
+  builtWith = builtins.mapAttrs (_: other: other.version)
+    (lib.filterAttrs (_: other: other != null) (against // { inherit (project.native.packages) gcc; }));
+  oldest = (builtins.fromJSON (builtins.readFile ./built-with.json)).${name}.oldest;
+  tooOld = lib.findFirst (other: builtins.compareVersions builtWith.${other} oldest.${other} < 0) null (builtins.attrNames oldest);
+
   source = fetch (removeAttrs release [ "version" ] // { kind = "release"; });
 
   compiled = runScript {
@@ -23,7 +29,10 @@ let
     NVCC_APPEND_FLAGS = "--objdir-as-tempdir";
   };
 in
-runPython {
+if tooOld != null then
+  lib.fail "${name} ${release.version} needs ${tooOld} ${oldest.${tooOld}} or later, not ${builtWith.${tooOld}}. Raise it in ${
+    if against.${tooOld} ? inventoryEntry then "nix/pkgs/releases.json" else "`native-packages`, and run `rayflake lock`"}."
+else runPython {
   name = "${name}-${release.version}";
   module = "rayflake_builders.pkgs.part";
   allowedReferences = [ ];
@@ -34,7 +43,7 @@ runPython {
     libraryPath = map (input: "${input}/lib") (inputs ++ [ project.prefix ]);
   };
 } // {
-  inherit compiled prefix source;
+  inherit builtWith compiled prefix source;
   inherit (release) version;
   inventoryEntry = release // { inherit name license; type = "source"; builtFromSource = true; };
 }

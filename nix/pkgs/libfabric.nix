@@ -1,5 +1,5 @@
 # libfabric with CUDA. It goes to /usr, where libmpi looks for it, and /opt/amazon/efa leads there.
-{ lib, autotools, buildFromSource, cuda, gdrcopy
+{ lib, autotools, buildFromSource, cuda, gdrcopy, project
 , cflags ? "-O2"
 , releases, release ? releases.libfabric
 }:
@@ -10,7 +10,10 @@ let
     "--enable-only" "--enable-efa" "--enable-shm" "--enable-tcp"
     # Opened at run time, so that the library loads on a node without a GPU.
     "--with-cuda=${cuda}" "--enable-cuda-dlopen"
-  ] ++ (if gdrcopy == null then [ "--without-gdrcopy" ] else [ "--with-gdrcopy=${gdrcopy}" "--enable-gdrcopy-dlopen" ]);
+  ] ++ (if gdrcopy == null then [ "--without-gdrcopy" ] else [ "--with-gdrcopy=${gdrcopy}" "--enable-gdrcopy-dlopen" ])
+  # 2.6.0 has code for a draft of the completion counters, which doesn't compile against those of rdma-core 65.
+  # Upstream's commits 36401a74a and 9253294b3 mend that after the tag.
+  ++ lib.optional (release.version == "2.6.0") "ac_cv_have_decl_ibv_create_comp_cntr=no ac_cv_have_decl_efadv_create_comp_cntr=no";
 in
 buildFromSource {
   name = "libfabric";
@@ -18,6 +21,7 @@ buildFromSource {
   license = "BSD-2-Clause OR GPL-2.0-only";
   prefix = "/usr";
   inputs = [ autotools ];
+  against = { inherit cuda gdrcopy; inherit (project.native.packages) rdma-core; };
   steps = [ "autoreconf --force --install" "./configure ${toString options}" "make" "make install" ];
   expect = {
     # The efa provider lists itself only where it has a device, so its library is the evidence.

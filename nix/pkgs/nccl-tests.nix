@@ -15,6 +15,7 @@ buildFromSource {
   license = "BSD-3-Clause";
   prefix = "/usr/local";
   inputs = [ cuda nccl ];
+  against = { inherit cuda nccl openmpi; };
   steps = [
     # From NCCL 2.30.7 on, MPI=1 would add the device API's programs. They link libcuda, of which the wheels have no stub.
     "make MPI=1 DEVICE_API_GIN_MPI_ENABLED= MPI_HOME=${openmpi} CUDA_HOME=${cuda} NCCL_HOME=${nccl} NVCC_GENCODE='${gencode}'"

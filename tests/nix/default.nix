@@ -1,2 +1,2 @@
 # What the Nix functions answer, as data that test_answers.py judges. So the sandbox needs no Nix.
-{ lib }: { examples = import ./examples.nix lib; }
+{ lib, pkgsFor, stock }@functions: { examples = import ./examples.nix lib // import ./recipes.nix functions; }
