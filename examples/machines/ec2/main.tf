@@ -19,7 +19,7 @@ data "aws_region" "current" {}
 
 locals {
   type        = data.aws_ec2_instance_type.machine
-  efa_devices = local.type.efa_supported ? local.type.efa_maximum_interfaces : 0
+  efa_devices = local.type.efa_supported && var.efa != false ? local.type.efa_maximum_interfaces : 0
   # Where a type has more cards than EFA devices, it is the first card that lacks one.
   efa_cards = range(local.type.maximum_network_cards - local.efa_devices, local.type.maximum_network_cards)
 
@@ -110,6 +110,12 @@ resource "aws_launch_template" "machine" {
   # A new release of the AMI must not replace machines that are training.
   lifecycle {
     ignore_changes = [image_id]
+
+    # With any other image, the machines would be paid for and never start Ray.
+    precondition {
+      condition     = local.efa_devices == 0 || var.efa == true || contains(regexall("[a-z0-9]+", lower(var.image)), "efa")
+      error_message = "This type has EFA, which needs the ec2-efa image, and the image's name doesn't say that it is one. Pass -var efa=true if it is, or -var efa=false to train over TCP."
+    }
   }
 
   # The boot script runs once, so what it needs must be there first.

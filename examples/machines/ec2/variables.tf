@@ -31,6 +31,12 @@ variable "instance_type" {
   default = "p4d.24xlarge"
 }
 
+variable "efa" {
+  description = "For a type with EFA: false to train over TCP, or true for an ec2-efa image whose name doesn't say so."
+  type        = bool
+  default     = null
+}
+
 variable "machines" {
   description = "How many machines train. The first is also the head."
   type        = number

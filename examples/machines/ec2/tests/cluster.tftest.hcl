@@ -22,7 +22,7 @@ mock_provider "aws" {
 }
 
 variables {
-  image           = "123456789012.dkr.ecr.eu-west-1.amazonaws.com/rayflake:1.0"
+  image           = "123456789012.dkr.ecr.eu-west-1.amazonaws.com/rayflake:1.0-efa"
   subnet_id       = "subnet-0123456789abcdef0"
   token_parameter = "/rayflake/token"
   machines        = 3
@@ -76,6 +76,36 @@ run "type_without_efa_and_a_public_image" {
   assert {
     condition     = strcontains(aws_instance.head.user_data, "REQUIRE=''") && !strcontains(aws_instance.head.user_data, "docker login")
     error_message = "There is nothing to require, and no registry to log in to."
+  }
+}
+
+run "an_image_that_may_lack_efa" {
+  command = plan
+  variables {
+    image = "registry.example.com/rayflake:1.0"
+  }
+  expect_failures = [aws_launch_template.machine]
+}
+
+run "the_users_word_that_it_has_efa" {
+  variables {
+    image = "registry.example.com/rayflake:1.0"
+    efa   = true
+  }
+  assert {
+    condition     = strcontains(aws_instance.head.user_data, "REQUIRE='gpu,efa'")
+    error_message = "The machines must check their EFA."
+  }
+}
+
+run "tcp_on_a_type_with_efa" {
+  variables {
+    image = "registry.example.com/rayflake:ec2"
+    efa   = false
+  }
+  assert {
+    condition     = length(aws_launch_template.machine.network_interfaces) == 1 && strcontains(aws_instance.head.user_data, "REQUIRE='gpu'")
+    error_message = "The machines must neither get EFA devices nor require them."
   }
 }
 
