@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rayflake.cli import main
-from rayflake.project_folder import find_project_folder
+from rayflake.model.project_folder import find_project_folder
 from support.projects import write_files
 
 SMALL = Path(__file__).parents[1] / "fixtures/small"

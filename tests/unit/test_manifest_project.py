@@ -146,7 +146,7 @@ def test_kueue_limits_the_groups_by_its_release(table, capsys, kind, other_pod_s
         ("worker-groups.CPU_pool={}", "lower-case letters"),
         ("[[tool.rayflake.manifest.worker-groups]]", "worker-groups.NAME]"),
         ("worker-groups.cpus=1", "must be a table"),
-        ("workers=", "Mend the file"),
+        ("workers=", "Mend that line"),
     ],
 )
 def test_a_bad_table_is_named_with_its_fix(project, table, text, advice):
@@ -160,7 +160,7 @@ def test_a_table_is_read_as_windows_saves_it_or_refused(project):
     (project / "pyproject.toml").write_bytes(text.encode("utf-8-sig"))
     assert manifest_object("ray-up")["cluster_name"] == "saved"
     (project / "pyproject.toml").write_bytes(text.encode("utf-16"))
-    assert "Save the file as UTF-8" in refusal("ray-up", "--image=a")
+    assert "Save it as UTF-8" in refusal("ray-up", "--image=a")
 
 
 def test_the_schema_and_the_docs_have_every_option():

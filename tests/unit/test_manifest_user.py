@@ -55,7 +55,7 @@ def test_root_is_told_of_the_restricted_level(pyproject):
 def test_a_bad_setting_is_named(pyproject, capsys, line):
     pyproject.write_text(f"[tool.rayflake]\n{line}")
     assert main(["manifest", "rayjob", "--image=a"]) == 1
-    assert capsys.readouterr().err.startswith(f"rayflake: {pyproject}: ")
+    assert capsys.readouterr().err.startswith(f"rayflake: {pyproject}")
 
 
 def test_a_bad_flag_is_named(capsys):

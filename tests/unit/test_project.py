@@ -70,14 +70,14 @@ def test_the_schema_and_the_settings_have_the_same_keys():
     assert msgspec.to_builtins(SourceSettings()).keys() == schema["$defs"]["source"]["properties"].keys()
 
 
-def test_windows_line_ends_give_the_same_settings(tmp_path):
-    assert project_with(tmp_path, 'tag = "1"', newline="\r\n") == project_with(tmp_path, 'tag = "1"')
+def test_windows_line_ends_and_a_byte_order_mark_give_the_same_settings(tmp_path):
+    saved = project_with(tmp_path, 'tag = "1"', newline="\r\n", encoding="utf-8-sig")
+    assert saved == project_with(tmp_path, 'tag = "1"')
 
 
-@pytest.mark.parametrize(("encoding", "message"), [("utf-8-sig", "byte order mark"), ("utf-16", "not UTF-8")])
-def test_an_encoding_that_toml_does_not_allow_is_named(encoding, message, tmp_path):
-    with pytest.raises(UserError, match=message):
-        project_with(tmp_path, "", encoding=encoding)
+def test_an_encoding_that_toml_does_not_allow_is_named(tmp_path):
+    with pytest.raises(UserError, match="not UTF-8"):
+        project_with(tmp_path, "", encoding="utf-16")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from rayflake.project_folder import find_project_folder
+from rayflake.model.project_folder import find_project_folder
 from rayflake.registry.reference import Reference, parse_reference
 
 

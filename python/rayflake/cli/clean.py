@@ -5,7 +5,7 @@ import argparse
 from rayflake.cli.arguments import add_folder
 from rayflake.image.clean import free, links_of, share_of
 from rayflake.image.state import STATE_FOLDER
-from rayflake.project_folder import is_project
+from rayflake.model.project_folder import is_project
 from rayflake.run.loaded_images import remove_loaded_images
 from rayflake.supply_chain.diff.text import size_in_words
 from rayflake_core.errors import UserError

@@ -25,10 +25,9 @@ from rayflake.deploy.kuberay import raycluster, rayjob
 from rayflake.deploy.last_push import Push, last_push
 from rayflake.deploy.patch import patched
 from rayflake.deploy.prepull import prepull
-from rayflake.deploy.project import Project
 from rayflake.deploy.ray_up import ray_up
 from rayflake.deploy.workbench import workbench
-from rayflake.project_folder import marked_project
+from rayflake.model.project import Project, project_around
 from rayflake_core.errors import UserError
 
 
@@ -39,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project(marked_project(Path()) or Path.cwd())
+    project = project_around(Path())
     choices = choose(args, project)
     push = None if choices.get("image") else _take_last_push(args.kind, choices, project)
     with choices.naming_the_table():

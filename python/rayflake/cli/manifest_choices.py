@@ -10,8 +10,9 @@ from typing import Any
 from rayflake.cli.manifest_options import GROUP_KEYS, KUBERAY, OPTIONS, Form, Option, in_words
 from rayflake.deploy.cluster import WORKER_GROUP
 from rayflake.deploy.patch import Patch
-from rayflake.deploy.project import Project, suggestion
 from rayflake.deploy.values import dns_label
+from rayflake.model.project import Project
+from rayflake.model.reading import suggest
 from rayflake_core.errors import UserError
 
 TABLE = "tool.rayflake.manifest"
@@ -58,7 +59,7 @@ def choose(args: argparse.Namespace, project: Project) -> Choices:
     for option in map(OPTIONS.__getitem__, flags):
         if args.kind not in option.kinds:
             raise UserError(f"{option.flag} is for {in_words(option.kinds)}, not for {args.kind}. Leave it out.")
-    table = project.manifest_table()
+    table = project.manifest
     choices = _read_table(table, TABLE, [*OPTIONS, _GROUPS], args.kind, project)
     if args.kind in KUBERAY:
         choices.groups = _read_groups(table.get(_GROUPS, {}), args.kind, project)
@@ -105,7 +106,7 @@ def _read_table(table: Any, name: str, known: Collection[str], kind: str, projec
     choices = Choices(f"{project.file}: [{name}]")
     for key, value in table.items():
         if key not in known:
-            raise UserError(f"{choices.where} has no setting `{key}`. {suggestion(key, known)}")
+            raise UserError(f"{choices.where} has no setting `{key}`. {suggest(key, known, most_listed=100)}")
         option = OPTIONS.get(key)
         if option is None or kind not in option.kinds:
             continue

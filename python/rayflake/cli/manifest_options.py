@@ -34,7 +34,7 @@ from rayflake.deploy.values import (
     volume,
 )
 from rayflake.deploy.workbench import DEFAULT_HOME
-from rayflake.users import DEFAULT_USER
+from rayflake.model.users import DEFAULT_USER
 
 KUBERAY = ("raycluster", "rayjob")
 CLUSTERS = (*KUBERAY, "ray-up")

@@ -10,17 +10,17 @@ from rayflake.deploy.kuberay import START_DEADLINE_S, Job
 from rayflake.deploy.kueue import Queue
 from rayflake.deploy.placement import Placement
 from rayflake.deploy.pod_options import PodOptions
-from rayflake.deploy.project import Project
 from rayflake.deploy.ray_up import Account
 from rayflake.deploy.runtime_env import read_runtime_env
 from rayflake.deploy.values import at_least
 from rayflake.deploy.workbench import DEFAULT_HOME, Workbench
+from rayflake.model.project import Project
 from rayflake_core.errors import UserError
 
 
 def pod_options_of(choices: Choices, project: Project) -> PodOptions:
     return PodOptions(
-        user=choices.get("user") or project.user(),
+        user=choices.get("user") or project.settings.image_user,
         namespace=choices.get("namespace"),
         labels=choices.get("labels", {}),
         service_account=choices.get("service-account"),

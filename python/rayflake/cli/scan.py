@@ -7,8 +7,8 @@ from pathlib import Path
 from rayflake.cli.arguments import add_image, current_project
 from rayflake.image.build import building
 from rayflake.model.project import load_project
+from rayflake.model.project_folder import is_project
 from rayflake.programs import require
-from rayflake.project_folder import is_project
 from rayflake.supply_chain.sbom import SPDX_FILE
 from rayflake.supply_chain.scan.allowlist import FILE_NAME, read_allowlist
 from rayflake.supply_chain.scan.grype import ask_grype

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from rayflake.deploy.cluster import Document
-from rayflake.deploy.project import suggestion
 from rayflake.deploy.secret_values import refuse_secrets_in
 from rayflake.deploy.yaml_files import read_mappings
+from rayflake.model.reading import suggest
 from rayflake_core.errors import UserError
 
 # Every kind of object that any manifest holds.
@@ -45,7 +45,7 @@ def patched(documents: list[Document], patch: Patch) -> list[Document]:
         if kind is None and patch.is_shared:
             raise UserError(f"{patch.file} serves every kind of manifest. Say what it is for, as in `kind: RayJob`.")
         if kind is not None and kind not in KINDS:
-            raise UserError(f"{patch.file}: no manifest holds a `{kind}`. {suggestion(str(kind), KINDS)}")
+            raise UserError(f"{patch.file}: no manifest holds a `{kind}`. {suggest(str(kind), KINDS, most_listed=100)}")
         for index, document in enumerate(result):
             if (fitted := _for_document(part, kind, document, is_first=index == 0)) is not None:
                 try:
@@ -95,7 +95,7 @@ def _merge_items(old: list[Any], new: list[Any], where: str, name: str) -> list[
     for item in new:
         identity, deletes = item[key], item.get(_DIRECTIVE) == "delete"
         if name in _OF_IMAGES and identity not in items and (deletes or not _names_an_image(item)):
-            advice = suggestion(str(identity), map(str, items)) if items else "It has no items."
+            advice = suggest(str(identity), map(str, items)) if items else "It has no items."
             raise _Misfit(f"{where[1:]} has no `{identity}`. {advice} To add one, write it whole, with its image.")
         if deletes:
             items.pop(identity, None)

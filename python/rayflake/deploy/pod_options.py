@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from rayflake.deploy.cluster import Document
 from rayflake.deploy.values import Volume
-from rayflake.users import User, default_user
+from rayflake.model.users import User, default_user
 from rayflake_core.errors import UserError
 
 CONTAINER_SECURITY: Document = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}

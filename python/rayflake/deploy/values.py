@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
 from rayflake.deploy.secret_values import refuse_secret, refuse_secrets_in
+from rayflake.model.users import FORMS, User, parse_user
 from rayflake.registry.reference import HOST_AND_PORT, parse_reference
-from rayflake.users import FORMS, User, parse_user
 from rayflake_core.errors import UserError
 
 # KubeRay appends to a name to make those of its Services. This is its limit for a RayJob, the strictest.

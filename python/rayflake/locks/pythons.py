@@ -49,7 +49,7 @@ def pinned_pythons(project: Project) -> PythonRange | None:
     files = (folder / name for folder in folders for name in (".python-version", ".python-versions"))
     if (file := next(filter(Path.is_file, files), None)) is None:
         return None
-    lines = (line.strip() for line in read_text(file).removeprefix("\ufeff").splitlines())
+    lines = (line.strip() for line in read_text(file).splitlines())
     request = next((line for line in lines if line and not line.startswith("#")), "")
     if (specifier := _specifier_for(request.lower())) is None:
         raise UserError(

@@ -1,16 +1,17 @@
 """A user's project, read once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from rayflake.model.project_folder import is_project, marked_project
 from rayflake.model.pyproject_check import problems_in
-from rayflake.model.reading import Table, toml_if_there
+from rayflake.model.reading import Table, read_toml, toml_if_there
 from rayflake.model.settings import Settings, settings_from
 from rayflake.model.workspace import Workspace, workspace_of
-from rayflake.project_folder import is_project
 from rayflake_core.errors import UserError
 from rayflake_core.names import normalize_name
 
@@ -31,6 +32,8 @@ class Project:
     pyproject: Table
     settings: Settings
     workspace: Workspace
+    # [tool.rayflake.manifest], whose values `rayflake manifest` checks as it does its flags'.
+    manifest: Any = field(default_factory=dict)
     # The files of an upgrade's draft, by name. They lie outside the folder.
     drafts: Mapping[str, Path] = field(default_factory=dict)
 
@@ -69,7 +72,8 @@ class Project:
 
 def project_from(folder: Path, pyproject: Table, overrides: Table | None = None) -> Project:
     """`overrides` replace settings of the same name, and None restores a default."""
-    if overrides and isinstance(tools := pyproject.get("tool", {}), dict):
+    tools = pyproject.get("tool", {})
+    if overrides and isinstance(tools, dict) and isinstance(tools.get("rayflake", {}), dict):
         merged = {key: value for key, value in (tools.get("rayflake", {}) | overrides).items() if value is not None}
         pyproject = pyproject | {"tool": tools | {"rayflake": merged}}
     if problems := sorted(set(problems_in(pyproject))):
@@ -86,3 +90,13 @@ def load_project(folder: Path, overrides: Table | None = None) -> Project:
             "`rayflake init DIR` makes a project."
         )
     return project_from(folder, toml_if_there(folder / PYPROJECT), overrides)
+
+
+def project_around(start: Path) -> Project:
+    """For `rayflake manifest`, which needs no project. Another tool's is not ours to find fault with."""
+    folder = marked_project(start) or start.resolve()
+    file = folder / PYPROJECT
+    # The zeros are those of UTF-16.
+    pyproject = read_toml(file) if file.is_file() and b"rayflake" in file.read_bytes().replace(b"\0", b"") else {}
+    project = project_from(folder, pyproject, {"manifest": None})
+    return replace(project, manifest=pyproject.get("tool", {}).get("rayflake", {}).get("manifest", {}))

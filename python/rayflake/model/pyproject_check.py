@@ -7,8 +7,8 @@ from typing import Any
 
 from rayflake.data import table
 from rayflake.model.reading import Table, suggest
+from rayflake.model.users import DEFAULT_USER, FORMS, parse_user
 from rayflake.tokens import token_in_variable
-from rayflake.users import DEFAULT_USER, FORMS, parse_user
 
 
 def _is_like_ours(name: str) -> bool:

@@ -26,14 +26,12 @@ def read_text(path: Path, *, if_missing: str = "Put it back.") -> str:
         raise UserError(f"{path} does not exist. {if_missing}")
     check_size(path)
     try:
-        return path.read_text(encoding="utf-8")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def parse_toml(text: str, path: Path, *, if_broken: str) -> Table:
-    if text.startswith("\ufeff"):
-        raise UserError(f"{path} starts with a byte order mark, which TOML does not allow. Save it as plain UTF-8.")
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

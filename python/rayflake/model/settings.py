@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from rayflake.model.reading import Table
-from rayflake.users import DEFAULT_USER
+from rayflake.model.users import DEFAULT_USER, User, parse_user
 from rayflake_core.names import normalize_name
 
 
@@ -50,6 +50,12 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     lazy: bool = False
     workbench: bool = False
     source: Mapping[str, SourceSettings] = {}
+
+    @property
+    def image_user(self) -> User:
+        user = parse_user(self.user)
+        assert user
+        return user
 
     def source_of(self, name: str) -> SourceSettings:
         return self.source.get(name, SourceSettings())

@@ -21,10 +21,10 @@ from rayflake.model.plan import ImageUser, Plan, PlannedNative, PlannedPackage, 
 from rayflake.model.project import Project
 from rayflake.model.reading import digest_of
 from rayflake.model.target import GLIBC_PACKAGE, GLIBCS, Target, release_of
+from rayflake.model.users import User
 from rayflake.plan.builds import planned, planned_own
 from rayflake.plan.layers import WORKBENCH, in_order, native_layer, wheel_layer
 from rayflake.plan.problems import extensions_without_kernels, native_change, unknown_names, unrecorded
-from rayflake.users import parse_user
 from rayflake_core.errors import UserError
 from rayflake_core.names import normalize_name
 
@@ -48,9 +48,7 @@ def _cuda_of(packages: Iterable[Package]) -> str | None:
     return next((release_of(str(package.version)) for package in runtimes), None)
 
 
-def _image_user(setting: str) -> ImageUser:
-    user = parse_user(setting)
-    assert user
+def _image_user(user: User) -> ImageUser:
     return ImageUser(f"{user.uid}" + ("" if user.gid is None else f":{user.gid}"), user.home)
 
 
@@ -137,7 +135,7 @@ class _Planner:
             project=project.description,
             target=Platform(target.arch, python, target.glibc, _cuda_of(packages)),
             settings=settings,
-            user=_image_user(settings.user),
+            user=_image_user(settings.image_user),
             images=table("images"),
             layers=in_order(layers | ({WORKBENCH} if settings.workbench else set())),
             native=installed_native,

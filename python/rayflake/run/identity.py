@@ -6,9 +6,9 @@ from pathlib import Path
 
 from rayflake.files import write_atomically
 from rayflake.flake import FLAKE
+from rayflake.model.users import DEFAULT_USER
 from rayflake.run.additions import Mount
 from rayflake.run.engine import Engine
-from rayflake.users import DEFAULT_USER
 
 # Every image has it, open to any id.
 _HOME = f"/home/{DEFAULT_USER}"

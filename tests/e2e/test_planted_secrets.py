@@ -1,0 +1,184 @@
+"""A distinct made-up secret lies in each place that one could leak from. None may reach a layer, the store, a lock or
+any output.
+"""
+
+import json
+import os
+import secrets
+import sys
+from collections import defaultdict
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from rayflake.registry.image import open_image
+from support.indexes import asking_for, write_pages
+from support.made_up_tokens import made_up_token
+from support.nix import ROOT, build_project, copy_of, nix_build, nix_string
+from support.process import run
+from support.projects import assert_refused, commit_all, make_wheel, manifest_digest, rayflake, write_files
+from support.web import serving_folder
+
+HEAD = '[project]\nname = "planted"\nversion = "1"\nrequires-python = "~=3.13"\n'
+HATCHLING = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+NAMED_LIKE_SECRETS = ["secrets.yaml", "credentials.json", "kaggle.json", "kubeconfig", ".secrets.toml", ".npmrc"]
+
+
+def private_key(body):
+    return "key: |\n  -----BEGIN " + f"PRIVATE KEY-----\n  {body}{'A' * 40}\n"
+
+
+def common_files(planted):
+    files = {".gitignore": "local_settings.py\n", ".dockerignore": "**/from_docker.py\n", "planted/__init__.py": ""}
+    for folder in ("", "src/", "planted/"):
+        names = ["local_settings.py", "from_docker.py", ".env", *NAMED_LIKE_SECRETS]
+        files |= {folder + name: planted[folder + name] for name in names}
+        files[f"{folder}deploy.yaml"] = private_key(planted[f"{folder}deploy.yaml"])
+    return files
+
+
+def new_wheel(folder, name):
+    """One that the store has never held, so that it is downloaded."""
+    return make_wheel(folder, name, "1", {f"{name}.py": f"# {secrets.token_hex()}"})
+
+
+def uv_project(folder, planted, site, stack):
+    wheel = new_wheel(site, "six")
+    address = stack.enter_context(serving_folder(site, asking_for("me", planted["dependency's password"])))
+    with_login = address.replace("//", "//me:{}@".format(planted["dependency's password"]))
+    commit_all(
+        write_files(
+            folder, {"pyproject.toml": f'{HEAD}dependencies = ["six @ {with_login}/{wheel.name}"]\n{HATCHLING}'}
+        )
+    )
+    # git refuses another user's repository.
+    run("chown", "-R", "4321", folder)
+    return {}
+
+
+def pip_project(folder, planted, site, stack):
+    new_wheel(site / "path" / planted["index's path"] / "six", "six")
+    # What uv reads the setup.py with.
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "--dest",
+        site / "path" / planted["index's path"] / "setuptools",
+        "setuptools",
+    )
+    write_pages(site / "path" / planted["index's path"])
+    new_wheel(site / "login/idna", "idna")
+    by_address = new_wheel(site, "iniconfig")
+    plain = stack.enter_context(serving_folder(site))
+    # A token as the user, with no password.
+    guarded = stack.enter_context(serving_folder(write_pages(site / "login"), asking_for(planted["index's login"], "")))
+    lines = [
+        f"--index-url {plain}/path/${{IN_PATH}}",
+        "--extra-index-url " + guarded.replace("//", "//{}@".format(planted["index's login"])),
+        f"iniconfig @ {plain}/{by_address.name}?token=${{IN_QUERY}}",
+        *("six", "idna", "-e ."),
+    ]
+    files = {
+        "requirements.txt": "\n".join(lines),
+        "requirements/dev.txt": "-i https://me:{}@example.test/simple".format(planted["another requirements file"]),
+        "setup.py": "import setuptools\nsetuptools.setup(name='planted', version='1', packages=['planted'])",
+        "pyproject.toml": '[tool.rayflake]\ninclude = ["src", "planted"]',
+    }
+    write_files(
+        folder, files | {name: planted[name] for name in ("notes.txt", "docs/plan.md", "configs/db.yaml", "scratch.py")}
+    )
+    return {"IN_PATH": planted["index's path"], "IN_QUERY": planted["address's query"]}
+
+
+def poetry_project(folder, planted, site, stack):
+    commit_all(write_files(folder, {"pyproject.toml": f'{HEAD}dependencies = ["six"]\n[tool.poetry]\n'}))
+    return {}
+
+
+def leaks(project, planted, older, said):
+    """Each place whose secret is found, with where."""
+    links = project / ".rayflake/eks"
+    image = open_image(str((links / "oci").resolve()), links)
+    texts = {"the output": said.encode(), "the configuration": json.dumps(image.settings).encode()}
+    texts |= {lock.name: lock.read_bytes() for lock in project.glob("*.lock")}
+    texts |= {str(file): file.read_bytes() for file in (project / ".rayflake").glob("**/*.json")}
+    for layer in (layer for layer in image.layers if layer.name in ("code", "inventory")):
+        texts |= {f"{layer.name}:{each.name}": content.read() for each, content in image.members(layer) if content}
+    found = [
+        (place, where) for place, secret in planted.items() for where, text in texts.items() if secret.encode() in text
+    ]
+    # With every other layer's sources, and every derivation.
+    stored = set(run("nix-store", "--query", "--requisites", links / "base", links / "oci").stdout.split()) - older
+    assert any(path.endswith("-layer-code.drv") for path in stored)
+    listed = run("grep", "-rFos", "-a", "-f", "-", *stored, input="\n".join(planted.values()), check=False).stdout
+    return found + listed.splitlines()
+
+
+@pytest.mark.parametrize("make", [uv_project, pip_project, poetry_project])
+def test_no_planted_secret_is_found(make, tmp_path):
+    planted, project = defaultdict(lambda: secrets.token_hex(12)), tmp_path / "project"
+    older = set(map(str, Path("/nix/store").iterdir()))
+    with ExitStack() as stack:
+        variables = os.environ | make(write_files(project, common_files(planted)), planted, tmp_path / "site", stack)
+        results = [rayflake(command, project, env=variables, timeout=1800) for command in ("lock", "plan", "build")]
+
+        tokens = {
+            kind: made_up_token(kind, secrets.token_hex()) for kind in ("hugging-face", "github", "aws-id", "wandb")
+        }
+        planted |= tokens
+        settings = (project / "pyproject.toml").read_text()
+        table = settings + "[tool.rayflake]" * ("[tool.rayflake]" not in settings)
+        for name, text in (
+            ("planted/hub.py", f"login({tokens['hugging-face']!r})"),
+            ("src/sync.sh", f"export AWS_ACCESS_KEY_ID={tokens['aws-id']}"),
+            ("pyproject.toml", f'{table}\nenvironment.WANDB_API_KEY = "{tokens["wandb"]}"'),
+            ("pyproject.toml", f'{table}\nlabels.source = "{tokens["github"]}"'),
+        ):
+            results.append(rayflake("build", write_files(project, {name: text}), env=variables, check=False))
+            assert_refused(results[-1], name, " holds a")
+            (project / name).unlink()
+            write_files(project, {"pyproject.toml": settings})
+    options = "--image=a", f"--env=HF_TOKEN={tokens['hugging-face']}"
+    results.append(rayflake("manifest", "rayjob", *options, cwd=project, check=False))
+    assert_refused(results[-1], "--env-from-secret")
+    assert leaks(project, planted, older, "".join(each.stdout + each.stderr for each in results)) == []
+
+
+def test_every_way_to_build_chooses_the_same_files_and_what_rayflake_wrote_is_not_among_them(tmp_path):
+    files = {
+        "pyproject.toml": f"{HEAD}[tool.uv]\n",
+        "train.py": "",
+        "configs/base.yaml": "rate: 3",
+        "configs/deploy.yaml": private_key(secrets.token_hex()),
+        "rows.json": json.dumps(["row"] * 300_000),
+        "flake.nix": f"""{{
+            inputs.rayflake.url = {nix_string(f"path:{copy_of(ROOT, tmp_path / 'rayflake')}")};
+            outputs = {{ self, rayflake }}: {{ image = rayflake.lib.mkImage {{ projectDir = ./.; }}; }};
+        }}""",
+    }
+    project = write_files(tmp_path / "project", files)
+    rayflake("lock", project)
+    script = """
+        rayflake() { "$0" -m rayflake "$@"; }
+        rayflake build --json --sbom sbom.cdx.json > build.json
+        rayflake build --json --sbom sbom.json | tee again.json >/dev/null
+        rayflake plan --json > plan.json
+        rayflake diff --json .rayflake/eks/oci .rayflake/eks/oci > diff.json
+        rayflake manifest rayjob --image a > job.yaml
+        rayflake build
+    """
+    digest = (
+        run("bash", "-eo", "pipefail", "-c", script, sys.executable, cwd=project, timeout=1800)
+        .stdout.strip()
+        .partition("@")[2]
+    )
+    assert {json.loads((project / name).read_text())["digest"] for name in ("build.json", "again.json")} == {digest}
+    image = open_image(str((project / ".rayflake/eks/oci").resolve()), tmp_path)
+    (code,) = (layer for layer in image.layers if layer.name == "code")
+    names = [member.name for member, content in image.members(code) if content]
+    assert names == ["workspace/configs/base.yaml", "workspace/train.py"]
+    assert manifest_digest(build_project(project)) == digest
+    assert manifest_digest(nix_build("image.oci", commit_all(project))) == digest
