@@ -1,71 +1,53 @@
-"""Reading JSON that someone else wrote, so that code which uses it meets no type that it does not expect.
+"""Decoding JSON that someone else wrote, with msgspec's complaints put into a user's words."""
 
-A shape is `str`, `int` (a size or a count), `[SHAPE]`, `Each(SHAPE)`, or `{"key": SHAPE, "optional key?": SHAPE}`.
-An optional key may be null, and other keys may hold anything. It is not jsonschema, which an image may lack.
-"""
+import codecs
+import re
+from typing import Annotated, TypeVar
 
-import json
-from dataclasses import dataclass
-from typing import Any
+import msgspec
 
-_DEEPEST = 100
+_T = TypeVar("_T")
+
+# A size or a count.
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+
+_KINDS = {"str": "text", "int": "a whole number of a usual size", "array": "a list", "object": "an object"}
 
 
 class BadDocument(ValueError):
     """Its text says what is wrong where. The caller adds the file and the fix."""
 
 
-@dataclass(frozen=True)
-class Each:
-    """An object with any keys, whose values all have one shape."""
+class Versioned(msgspec.Struct):
+    """Decoded first, since a document of another version may have any shape."""
 
-    shape: Any
+    version: Count
 
 
-def read_json(content: bytes, shape: Any) -> Any:
+def decode(content: bytes, kind: type[_T]) -> _T:
+    content = content.removeprefix(codecs.BOM_UTF8)
     try:
-        document = json.loads(content)
+        return msgspec.json.decode(content, type=kind)
     except RecursionError:
         raise BadDocument("it is nested too deeply") from None
+    except msgspec.ValidationError as error:
+        raise BadDocument(_misfit(str(error))) from None
     except ValueError as error:
-        raise BadDocument(f"it is not JSON: {error}") from None
-    _check_depth(document)
-    check_shape(document, shape)
-    return document
+        raise BadDocument(f"it is not JSON: {_with_line(str(error), content)}") from None
 
 
-def _check_depth(document: Any) -> None:
-    """What Python could just parse may still be too deep to compare or print."""
-    level = [document]
-    for _ in range(_DEEPEST):
-        nests = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
-        level = [inner for nest in nests for inner in nest]
-    if level:
-        raise BadDocument("it is nested too deeply")
+def _misfit(complaint: str) -> str:
+    fault, _, path = complaint.partition(" - at `$")
+    place = path.removesuffix("`").lstrip(".")
+    if missing := re.fullmatch(r"Object missing required field `(.+)`", fault):
+        return f"{place}.{missing[1]} is missing".lstrip(".")
+    if expected := re.match(rf"Expected `({'|'.join(_KINDS)})( \| null)?`", fault):
+        return f"{place or 'it'} is not {_KINDS[expected[1]]}"
+    return f"{place or 'it'} is not valid: {fault}"
 
 
-def check_shape(value: Any, shape: Any, where: str = "") -> None:
-    def expect(holds: bool, kind: str) -> None:
-        if not holds:
-            raise BadDocument(f"{where.lstrip('.') or 'it'} is not {kind}")
+def _with_line(complaint: str, content: bytes) -> str:
+    def line(byte: re.Match[str]) -> str:
+        return "in line " + str(content.count(b"\n", 0, int(byte[1])) + 1)
 
-    if shape is str:
-        expect(isinstance(value, str), "text")
-    elif shape is int:
-        expect(type(value) is int and 0 <= value < 2**63, "a whole number of a usual size")
-    elif isinstance(shape, list):
-        expect(isinstance(value, list), "a list")
-        for index, item in enumerate(value):
-            check_shape(item, shape[0], f"{where}[{index}]")
-    elif isinstance(shape, Each):
-        expect(isinstance(value, dict), "an object")
-        for key, item in value.items():
-            check_shape(item, shape.shape, f"{where}[{key!r}]")
-    else:
-        expect(isinstance(value, dict), "an object")
-        for marked, inner in shape.items():
-            key = marked.removesuffix("?")
-            if value.get(key) is not None:
-                check_shape(value[key], inner, f"{where}.{key}")
-            elif key == marked:
-                raise BadDocument(f"{where}.{key} is missing".lstrip("."))
+    return re.sub(r"\(byte (\d+)\)", line, complaint.removeprefix("JSON is malformed: "))

@@ -126,7 +126,7 @@ def test_a_registry_that_is_down_costs_a_warning(pushed):
 
 def _entries(pushed):
     found = cache_format.entries_in(pushed.manifest).items()
-    return {key: pushed.source.blob(entry["digest"], 2**30) for key, entry in found}
+    return {key: pushed.source.blob(entry, 2**30) for key, entry in found}
 
 
 def _edited(entry):

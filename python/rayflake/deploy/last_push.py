@@ -3,29 +3,32 @@
 import fcntl
 import json
 import os
-from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from rayflake.documents import BadDocument, read_json
+from msgspec import Struct, to_builtins
+
+from rayflake.documents import BadDocument, Versioned, decode
 from rayflake.files import write_atomically
 from rayflake.registry.reference import parse_reference
 from rayflake_core.errors import UserError
 
 _FILE = ".rayflake/pushed.json"
 _VERSION = 1
-_SHAPE = {"version": int, "pushes": [{"kind": str, "reference": str, "time": str}]}
 
 
-@dataclass(frozen=True)
-class Push:
+class Push(Struct, frozen=True):
     kind: str
     reference: str
     time: str
-    workbench: bool
+    workbench: bool = False
 
     def is_for(self, platform: str) -> bool:
         return self.kind.partition("-")[0] == platform
+
+
+class _Record(Versioned):
+    pushes: list[Push]
 
 
 def record_push(project: Path, kind: str, reference: str, *, workbench: bool = False) -> None:
@@ -40,7 +43,7 @@ def record_push(project: Path, kind: str, reference: str, *, workbench: bool = F
             others = [each for each in _read(file) if each.kind != kind]
         except BadDocument:
             others = []
-        record = {"version": _VERSION, "pushes": [asdict(each) for each in (*others, push)]}
+        record = to_builtins(_Record(_VERSION, [*others, push]))
         write_atomically(file, json.dumps(record, indent=1).encode())
     finally:
         os.close(folder)
@@ -62,12 +65,10 @@ def last_push(project: Path, platform: str) -> Push:
 def _read(file: Path) -> list[Push]:
     if not file.exists():
         return []
-    record = read_json(file.read_bytes(), _SHAPE)
-    if record["version"] != _VERSION:
+    content = file.read_bytes()
+    if decode(content, Versioned).version != _VERSION:
         raise BadDocument("another release of rayflake wrote it")
-    pushes = [
-        Push(each["kind"], each["reference"], each["time"], bool(each.get("workbench"))) for each in record["pushes"]
-    ]
+    pushes = decode(content, _Record).pushes
     if not all(parse_reference(each.reference) for each in pushes):
         raise BadDocument("an image's name in it is damaged")
     return pushes

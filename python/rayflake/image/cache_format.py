@@ -12,9 +12,11 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from rayflake.documents import BadDocument, Each, read_json
+from msgspec import Struct
+
+from rayflake.documents import BadDocument, Count, decode
+from rayflake.registry import oci
 from rayflake.registry.reference import is_digest
 from rayflake_core.trees import files_under
 
@@ -24,11 +26,19 @@ LARGEST_ENTRY = 2**28
 # The files of a part that the image has as blobs, and the records of their digests.
 BLOB_RECORDS = {"layer": "layer.json", "ztoc": "lazy.json"}
 
-Descriptor = dict[str, Any]
-
 _KEY = "rayflake.key"
 _TAG = re.compile(r"rayflake-cache-\d{17}-[0-9a-f]{16}")
 _FILE_NAME = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*", re.ASCII)
+
+
+class _Entry(Struct):
+    seal: str
+    files: dict[str, str]
+
+
+class _BlobRecord(Struct):
+    digest: str
+    size: Count
 
 
 def _digest(content: bytes) -> str:
@@ -54,7 +64,7 @@ def best_first(tags: Iterable[str], keys: Sequence[str]) -> list[str]:
 
 
 def manifest_of(entries: Mapping[str, bytes]) -> bytes:
-    def describe(content: bytes, media_type: str) -> Descriptor:
+    def describe(content: bytes, media_type: str) -> dict[str, object]:
         return {"mediaType": media_type, "digest": _digest(content), "size": len(content)}
 
     manifest = {
@@ -69,14 +79,16 @@ def manifest_of(entries: Mapping[str, bytes]) -> bytes:
     return json.dumps(manifest, separators=(",", ":")).encode()
 
 
-def entries_in(manifest: bytes | None) -> dict[str, Descriptor]:
-    shape = {"config": {"digest": str}, "layers": [{"digest": str, "annotations": {_KEY: str}}]}
+def entries_in(manifest: bytes | None) -> dict[str, str]:
+    """The digest of each key's entry."""
     try:
-        content = read_json(manifest or b"", shape)
+        content = decode(manifest or b"", oci.Manifest)
     except BadDocument:
         return {}
-    entries = content["layers"] if content["config"]["digest"] == _digest(CONFIG) else []
-    return {entry["annotations"][_KEY]: entry for entry in entries if is_digest(entry["digest"])}
+    blobs = content.layers if content.config.digest == _digest(CONFIG) else []
+    return {
+        key: blob.digest for blob in blobs if (key := (blob.annotations or {}).get(_KEY)) and is_digest(blob.digest)
+    }
 
 
 def _seal(key: str, name: str, files: Mapping[str, str]) -> str:
@@ -98,16 +110,14 @@ def pack_entry(key: str, name: str, part: Path) -> bytes:
 def unpack_entry(content: bytes, key: str, name: str, folder: Path) -> bool:
     """False unless it is a sound entry for that part."""
     try:
-        entry = read_json(
-            zlib.decompressobj(wbits=31).decompress(content, LARGEST_ENTRY), {"seal": str, "files": Each(str)}
-        )
-        files = entry["files"]
-        if entry["seal"] != _seal(key, name, files) or not all(map(_FILE_NAME.fullmatch, files)):
+        entry = decode(zlib.decompressobj(wbits=31).decompress(content, LARGEST_ENTRY), _Entry)
+        files = entry.files
+        if entry.seal != _seal(key, name, files) or not all(map(_FILE_NAME.fullmatch, files)):
             return False
         if files.keys() & BLOB_RECORDS or name.startswith("layer-") != (BLOB_RECORDS["layer"] in files):
             return False
         for record in files.keys() & BLOB_RECORDS.values():
-            if not is_digest(read_json(files[record].encode(), {"digest": str, "size": int})["digest"]):
+            if not is_digest(decode(files[record].encode(), _BlobRecord).digest):
                 return False
     except (zlib.error, BadDocument):
         return False

@@ -65,9 +65,9 @@ class Reuse:
             return True
         return source.download(digest, size, file)
 
-    def _unpack(self, part: Part, source: Repository, entry: cache_format.Descriptor, folder: Path) -> bool:
+    def _unpack(self, part: Part, source: Repository, entry: str, folder: Path) -> bool:
         try:
-            content = source.blob(entry["digest"], cache_format.LARGEST_ENTRY)
+            content = source.blob(entry, cache_format.LARGEST_ENTRY)
             return (
                 content is not None
                 and cache_format.unpack_entry(content, part.key, part.name, folder)
@@ -90,7 +90,7 @@ class Reuse:
                     with ThreadPoolExecutor(_AT_ONCE) as pool:
                         jobs = {}
                         for key, entry in offered:
-                            if key in wanted and (attempt := (source.name, entry["digest"])) not in tried:
+                            if key in wanted and (attempt := (source.name, entry)) not in tried:
                                 tried.add(attempt)
                                 folder = scratch / "reused" / str(len(tried)) / wanted[key].name
                                 jobs[key, folder] = pool.submit(self._unpack, wanted[key], source, entry, folder)

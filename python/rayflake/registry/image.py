@@ -15,9 +15,11 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 import zstandard
+from msgspec import Struct
 
-from rayflake.documents import Each, check_shape, read_json
+from rayflake.documents import Versioned, decode
 from rayflake.programs import output_of
+from rayflake.registry import oci
 from rayflake.registry.reference import Reference, is_digest, parse_reference
 from rayflake.registry.skopeo import login_advice, reaching
 from rayflake_core.errors import UserError
@@ -26,17 +28,21 @@ INVENTORY = "/usr/share/rayflake/inventory.json"
 _DAMAGE = (ValueError, csv.Error, tarfile.TarError, zstandard.ZstdError, zlib.error, gzip.BadGzipFile, EOFError)
 _SOURCES = "Give an OCI layout (`rayflake build --to oci:DIR`, `nix build .#IMAGE.oci`) or docker://REGISTRY/NAME:TAG."
 
-_INDEX = {"manifests": [{"digest": str, "annotations?": Each(str)}]}
-_MANIFEST = {"config": {"digest": str}, "layers": [{"digest": str, "size": int, "mediaType": str}]}
-_CONFIG = {
-    "config?": {"Env?": [str], "Labels?": Each(str)},
-    "history?": [{"created_by?": str}],
-    "rootfs": {"diff_ids": [str]},
-}
-_INVENTORY = {
-    "image": str,
-    "packages": [{"type": str, "name": str, "version": str, "layer": str, "file?": str, "sha256?": str}],
-}
+
+class _Package(Struct):
+    type: str
+    name: str
+    version: str
+    layer: str
+    file: str | None = None
+    sha256: str | None = None
+
+
+class _Inventory(Struct):
+    """What the users of `Image.inventory` rely on."""
+
+    image: str
+    packages: list[_Package]
 
 
 @dataclass(frozen=True)
@@ -60,31 +66,28 @@ class Image(ABC):
         with self.reading("its manifest"):
             raw = self._manifest()
             self.digest = self._manifest_digest = f"sha256:{hashlib.sha256(raw).hexdigest()}"
-            manifest = read_json(raw, {})
-            if "manifests" in manifest:
-                self._manifest_digest = self._only_image_in(manifest)
-                manifest = read_json(self._listed_manifest(self._manifest_digest), {})
-            check_shape(manifest, _MANIFEST)
+            if (listed := decode(raw, oci.IndexOrManifest).manifests) is not None:
+                self._manifest_digest = self._only_image_in(listed)
+                raw = self._listed_manifest(self._manifest_digest)
+            manifest = decode(raw, oci.Manifest)
         with self.reading("its config"):
-            config = read_json(self._config(manifest["config"]["digest"]), _CONFIG)
-            self.settings: dict[str, Any] = config.get("config") or {}
-            steps = [
-                step.get("created_by") or "" for step in config.get("history") or [] if not step.get("empty_layer")
-            ]
+            raw = self._config(manifest.config.digest)
+            config = decode(raw, oci.Config)
+            self.settings: dict[str, Any] = decode(raw, oci.AllSettings).config or {}
+            steps = [step.created_by or "" for step in config.history or [] if not step.empty_layer]
             names = {at: step.split()[-1] for at, step in enumerate(steps) if step.startswith("rayflake layer ")}
-            blobs = zip(manifest["layers"], config["rootfs"]["diff_ids"], strict=True)
+            blobs = zip(manifest.layers, config.rootfs.diff_ids, strict=True)
             self.layers = [
-                Layer(names.get(at, f"#{at + 1}"), blob["digest"], blob["size"], blob["mediaType"], diff_id)
+                Layer(names.get(at, f"#{at + 1}"), blob.digest, blob.size, blob.media_type, diff_id)
                 for at, (blob, diff_id) in enumerate(blobs)
             ]
 
-    def _only_image_in(self, index: dict[str, Any]) -> str:
+    def _only_image_in(self, listed: list[oci.Pointer]) -> str:
         """A lazy image is a list of the image and its SOCI index."""
-        check_shape(index, _INDEX)
-        images = [each["digest"] for each in index["manifests"] if not each.get("artifactType")]
+        images = [each.digest for each in listed if not each.artifact_type]
         if len(images) != 1 or not is_digest(images[0]):
             raise UserError(f"{self.reference} is a list of images. Name the one for linux/amd64 by its digest.")
-        return str(images[0])
+        return images[0]
 
     @abstractmethod
     def _manifest(self) -> bytes: ...
@@ -107,11 +110,11 @@ class Image(ABC):
             for layer in layers:
                 for member, content in self.members(layer):
                     if content and path_of(member.name) == INVENTORY:
-                        inventory: dict[str, Any] = read_json(content.read(), {"version": int})
-                        if inventory["version"] != 1:
+                        raw = content.read()
+                        if decode(raw, Versioned).version != 1:
                             raise UserError(f"{self.reference} was built by a newer rayflake. Upgrade this one.")
-                        check_shape(inventory, _INVENTORY)
-                        return inventory
+                        decode(raw, _Inventory)
+                        return decode(raw, dict[str, Any])
         raise UserError(f"{self.reference} has no list of packages: rayflake did not build it, or it was flattened.")
 
     def members(self, layer: Layer) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
@@ -151,15 +154,15 @@ class Layout(Image):
             raise UserError(
                 f"{self.reference} {'is no image' if self.folder.exists() else 'does not exist'}. {_SOURCES}"
             )
-        entries = read_json((self.folder / "index.json").read_bytes(), _INDEX)["manifests"]
-        tags = {(each.get("annotations") or {}).get("org.opencontainers.image.ref.name"): each for each in entries}
+        entries = decode((self.folder / "index.json").read_bytes(), oci.Index).manifests
+        tags = {(each.annotations or {}).get("org.opencontainers.image.ref.name"): each for each in entries}
         # Copying to oci:DIR again leaves the older images in it, with no tag or before the new one.
         named = list(filter(None, tags))
         tag = named[0] if self._tag is None and len(named) == 1 else self._tag
         if tag not in tags or (tag is None and named):
             known = ", ".join(named) or "none"
             raise UserError(f"{self.reference}: name one of its images, as oci:{self.folder}:TAG. Its tags: {known}.")
-        return self._blob(tags[tag]["digest"]).read_bytes()
+        return self._blob(tags[tag].digest).read_bytes()
 
     def _listed_manifest(self, digest: str) -> bytes:
         return self._blob(digest).read_bytes()

@@ -9,16 +9,41 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from rayflake.documents import BadDocument, Each, read_json
+from msgspec import Struct, to_builtins
+
+from rayflake.documents import BadDocument, decode
 from rayflake_core.errors import UserError
 
-_CONFIG = {"credsStore?": str, "credHelpers?": Each(str), "auths?": Each({"auth?": str})}
 HUB = "docker.io"
 # Docker files Docker Hub's login under this key, and every other under the registry's name.
 _HUB_KEY = f"https://index.{HUB}/v1/"
 _HELPER_SECONDS = 120
+
+
+class _Login(Struct, omit_defaults=True):
+    # USER:PASSWORD, in base64.
+    auth: str | None = None
+    identitytoken: str | None = None
+
+
+class _Config(Struct, rename="camel"):
+    creds_store: str | None = None
+    cred_helpers: dict[str, str] | None = None
+    auths: dict[str, _Login] | None = None
+
+    @property
+    def helpers(self) -> dict[str, str]:
+        return {_registry_of(key): helper for key, helper in (self.cred_helpers or {}).items()}
+
+    @property
+    def logins(self) -> dict[str, _Login]:
+        return {_registry_of(key): login for key, login in (self.auths or {}).items() if login.auth}
+
+
+class _HelpersAnswer(Struct, rename="pascal"):
+    username: str
+    secret: str
 
 
 @contextmanager
@@ -32,7 +57,7 @@ def login_environment(registry: str | None) -> Iterator[dict[str, str]]:
         return
     # A folder that only the user can enter. On a command line, anyone could read the password.
     with tempfile.TemporaryDirectory(prefix="rayflake-login-") as folder:
-        Path(folder, "config.json").write_text(json.dumps({"auths": {registry: login}}))
+        Path(folder, "config.json").write_text(json.dumps({"auths": {registry: to_builtins(login)}}))
         yield {"DOCKER_CONFIG": folder}
 
 
@@ -45,11 +70,11 @@ def _docker_file() -> Path:
     return Path(os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"), "config.json")  # noqa: PTH111
 
 
-def _read(path: Path) -> Any:
+def _read(path: Path) -> _Config:
     try:
-        return read_json(path.read_bytes().strip() or b"{}", _CONFIG)
+        return decode(path.read_bytes().strip() or b"{}", _Config)
     except OSError:
-        return {}
+        return _Config()
     except BadDocument as error:
         raise UserError(f"{path} is damaged ({error}). Mend it, or remove it and run `docker login`.") from None
 
@@ -65,15 +90,13 @@ def login_for(registry: str) -> tuple[str, str] | None:
         _docker_file(),
     ]
     for config in (_read(Path(file)) for file in files):
-        helpers = {_registry_of(key): helper for key, helper in (config.get("credHelpers") or {}).items()}
-        stored = {_registry_of(key): login for key, login in (config.get("auths") or {}).items() if login.get("auth")}
-        login = None if registry in helpers else stored.get(registry)
-        if login is None and (helper := helpers.get(registry) or config.get("credsStore")):
+        login = None if registry in config.helpers else config.logins.get(registry)
+        if login is None and (helper := config.helpers.get(registry) or config.creds_store):
             login = _ask(helper, registry)
-        if login and login.get("identitytoken"):
-            return "<token>", login["identitytoken"]
-        if login:
-            user, _, password = base64.b64decode(login["auth"]).decode().partition(":")
+        if login and login.identitytoken:
+            return "<token>", login.identitytoken
+        if login and login.auth:
+            user, _, password = base64.b64decode(login.auth).decode().partition(":")
             return user, password
     return None
 
@@ -81,13 +104,12 @@ def login_for(registry: str) -> tuple[str, str] | None:
 def _store_for(registry: str) -> str | None:
     """None where skopeo finds by itself all that Docker has."""
     config = _read(_docker_file())
-    in_file = [key for key, login in (config.get("auths") or {}).items() if login.get("auth")]
-    if registry in map(_registry_of, [*in_file, *(config.get("credHelpers") or {})]):
+    if registry in config.logins or registry in config.helpers:
         return None
-    return config.get("credsStore") or None
+    return config.creds_store or None
 
 
-def _ask(store: str, registry: str) -> dict[str, str] | None:
+def _ask(store: str, registry: str) -> _Login | None:
     """A store that fails is no reason to stop: the registry may need no login."""
     helper = f"docker-credential-{store}"
     key = _HUB_KEY if registry == HUB else registry
@@ -98,11 +120,11 @@ def _ask(store: str, registry: str) -> dict[str, str] | None:
             if "credentials not found" in said:
                 return None
             raise subprocess.SubprocessError(said)
-        login = read_json(answer.stdout, {"Username": str, "Secret": str})
+        login = decode(answer.stdout, _HelpersAnswer)
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         print(f"rayflake: warning: {helper}, Docker's credsStore, gave no login: {error}", file=sys.stderr)
         return None
-    user, secret = login["Username"], login["Secret"]
+    user, secret = login.username, login.secret
     if user == "<token>":
-        return {"auth": base64.b64encode(b"<token>:").decode(), "identitytoken": secret}
-    return {"auth": base64.b64encode(f"{user}:{secret}".encode()).decode()} if secret else None
+        return _Login(base64.b64encode(b"<token>:").decode(), identitytoken=secret)
+    return _Login(base64.b64encode(f"{user}:{secret}".encode()).decode()) if secret else None

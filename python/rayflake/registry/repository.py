@@ -14,7 +14,9 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode, urljoin, urlsplit
 from urllib.request import HTTPSHandler, OpenerDirector, Request, build_opener
 
-from rayflake.documents import BadDocument, read_json
+from msgspec import Struct
+
+from rayflake.documents import decode
 from rayflake.registry.logins import HUB, login_for
 from rayflake.registry.reference import Reference
 
@@ -22,6 +24,15 @@ _ATTEMPTS = 3
 _SECONDS = 60
 _LARGEST_DOCUMENT = 2**24
 _CERTIFICATE_FOLDERS = ("~/.config/containers/certs.d", "/etc/containers/certs.d", "/etc/docker/certs.d")
+
+
+class _Grant(Struct):
+    token: str | None = None
+    access_token: str | None = None
+
+
+class _TagList(Struct):
+    tags: list[str] | None = None
 
 
 class RegistryError(Exception):
@@ -72,8 +83,8 @@ class Repository:
             if basic:
                 request.add_unredirected_header("Authorization", basic)
         with self._opener.open(request, timeout=_SECONDS) as response:
-            answer = read_json(response.read(_LARGEST_DOCUMENT), {"token?": str, "access_token?": str})
-        return f"Bearer {answer.get('token') or answer.get('access_token')}"
+            grant = decode(response.read(_LARGEST_DOCUMENT), _Grant)
+        return f"Bearer {grant.token or grant.access_token}"
 
     def _open(self, request: Request, more_scopes: list[str]) -> HTTPResponse | None:
         challenged = False
@@ -111,7 +122,7 @@ class Repository:
             finally:
                 if response:
                     response.close()
-        except (OSError, HTTPException, BadDocument, ValueError) as error:
+        except (OSError, HTTPException, ValueError) as error:
             raise RegistryError(f"{self.name} answered a request with: {error}") from None
 
     def tags(self) -> list[str]:
@@ -122,7 +133,7 @@ class Repository:
             with self._ask("GET", place) as response:
                 if response is None:
                     break
-                tags += read_json(response.read(_LARGEST_DOCUMENT), {"tags?": [str]}).get("tags") or []
+                tags += decode(response.read(_LARGEST_DOCUMENT), _TagList).tags or []
                 following = re.match(r"\s*<([^>]+)>", response.headers.get("Link", ""))
             place = following[1] if following else ""
         return tags

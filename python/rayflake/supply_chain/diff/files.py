@@ -9,7 +9,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, fields
 from typing import IO, Any
 
-from rayflake.documents import read_json
+from msgspec import Struct
+
+from rayflake.documents import decode
 from rayflake.registry.image import Image, Layer, path_of
 from rayflake_core.names import normalize_name
 
@@ -18,6 +20,10 @@ PackageKey = tuple[str, str]
 _WHEEL_RECORD = re.compile(r"(?P<site>/usr/lib/python[^/]+/site-packages)/(?P<name>[^/-]+)-[^/]+\.dist-info/RECORD")
 _CONDA_RECORD = re.compile(r"/usr/conda-meta/(?P<name>[^/]+)-[^/-]+-[^/-]+\.json")
 _BYTECODE = re.compile(r"/__pycache__/([^/]+?)\.cpython-[^/]+\.pyc$")
+
+
+class _CondaRecord(Struct):
+    files: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,6 @@ def _digest(path: str, content: IO[bytes], owners: dict[str, PackageKey]) -> str
         names = [row[0] for row in csv.reader(record.decode(errors="replace").splitlines()) if row]
     elif conda:
         base, key = "/usr", ("conda", conda["name"])
-        names = read_json(record, {"files?": [str]}).get("files") or []
+        names = decode(record, _CondaRecord).files or []
     owners.update({posixpath.normpath(posixpath.join(base, name)): key for name in [path, *names]})
     return digest.hexdigest()

@@ -1,18 +1,47 @@
 """The packages that an SBOM lists, and the names by which a scanner can look each one up."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from rayflake.documents import BadDocument, check_shape, read_json
+from msgspec import Raw, Struct
+
+from rayflake.documents import BadDocument, decode
 from rayflake.supply_chain.sbom.cyclonedx import FURTHER_CPE
 from rayflake_core.errors import UserError
 
-_EXTERNAL_REFERENCE = {"referenceType": str, "referenceLocator": str}
-_SPDX = {"packages": [{"name": str, "versionInfo?": str, "externalRefs?": [_EXTERNAL_REFERENCE]}]}
-_PROPERTY = {"name": str, "value?": str}
-_CYCLONEDX = {"components": [{"name": str, "version?": str, "purl?": str, "cpe?": str, "properties?": [_PROPERTY]}]}
+
+class _ExternalReference(Struct, rename="camel"):
+    reference_type: str
+    reference_locator: str
+
+
+class _SpdxPackage(Struct, rename="camel"):
+    name: str
+    version_info: str | None = None
+    primary_package_purpose: str | None = None
+    external_refs: list[_ExternalReference] | None = None
+
+
+class _Spdx(Struct):
+    packages: list[_SpdxPackage]
+
+
+class _Property(Struct):
+    name: str
+    value: str | None = None
+
+
+class _Component(Struct):
+    name: str
+    version: str | None = None
+    purl: str | None = None
+    cpe: str | None = None
+    properties: list[_Property] | None = None
+
+
+class _CycloneDx(Struct):
+    components: list[_Component]
 
 
 @dataclass(frozen=True)
@@ -31,8 +60,9 @@ class Package:
 def read_packages(sbom: Path) -> list[Package]:
     advice = "Give a project's folder, or the result of `nix build .#IMAGE.sbom`."
     try:
-        document = read_json(sbom.read_bytes(), {})
-        packages = list(_in_spdx(document) if "spdxVersion" in document else _in_cyclonedx(document))
+        content = sbom.read_bytes()
+        is_spdx = "spdxVersion" in decode(content, dict[str, Raw])
+        packages = list(_in_spdx(content) if is_spdx else _in_cyclonedx(content))
     except BadDocument as error:
         raise UserError(f"{sbom} is not an SBOM in SPDX or CycloneDX JSON: {error}. {advice}") from error
     for package in packages:
@@ -44,19 +74,16 @@ def read_packages(sbom: Path) -> list[Package]:
     return packages
 
 
-def _in_spdx(document: Mapping[str, Any]) -> Iterator[Package]:
-    check_shape(document, _SPDX)
-    for package in document["packages"]:
-        if package.get("primaryPackagePurpose") != "CONTAINER":
-            external = package.get("externalRefs") or []
-            references = [(each["referenceType"], each["referenceLocator"]) for each in external]
+def _in_spdx(content: bytes) -> Iterator[Package]:
+    for package in decode(content, _Spdx).packages:
+        if package.primary_package_purpose != "CONTAINER":
+            references = [(each.reference_type, each.reference_locator) for each in package.external_refs or []]
             cpes = tuple(locator for kind, locator in references if kind == "cpe23Type")
-            yield Package(package["name"], package.get("versionInfo") or "", dict(references).get("purl", ""), cpes)
+            yield Package(package.name, package.version_info or "", dict(references).get("purl", ""), cpes)
 
 
-def _in_cyclonedx(document: Mapping[str, Any]) -> Iterator[Package]:
-    check_shape(document, _CYCLONEDX)
-    for component in document["components"]:
-        further = [each.get("value") for each in component.get("properties") or [] if each["name"] == FURTHER_CPE]
-        cpes = tuple(filter(None, [component.get("cpe"), *further]))
-        yield Package(component["name"], component.get("version") or "", component.get("purl") or "", cpes)
+def _in_cyclonedx(content: bytes) -> Iterator[Package]:
+    for component in decode(content, _CycloneDx).components:
+        further = [each.value for each in component.properties or [] if each.name == FURTHER_CPE]
+        cpes = tuple(filter(None, [component.cpe, *further]))
+        yield Package(component.name, component.version or "", component.purl or "", cpes)
