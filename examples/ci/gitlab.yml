@@ -13,6 +13,7 @@ build-image:
     - login=$(printf %s "$CI_REGISTRY_USER:$CI_REGISTRY_PASSWORD" | base64 -w0)
     - printf '{"auths":{"%s":{"auth":"%s"}}}' "$CI_REGISTRY" "$login" >~/.docker/config.json
     - rayflake lock --check
-    - rayflake build --to "docker://$CI_REGISTRY_IMAGE:$CI_COMMIT_SHA" --sbom sbom.cdx.json
+    # Artifacts must lie in the project, and nothing in .rayflake goes into an image.
+    - rayflake build --to "docker://$CI_REGISTRY_IMAGE:$CI_COMMIT_SHA" --sbom .rayflake/sbom.cdx.json
   artifacts:
-    paths: [sbom.cdx.json]
+    paths: [.rayflake/sbom.cdx.json]

@@ -44,7 +44,9 @@ def site(tmp_path_factory):
 @pytest.fixture(scope="module")
 def small(site):
     project = made_lazy(wheel_project(site.folder / "project", "1"))
-    oci = built(project, "--to", f"docker://{site.address}/small:1")
+    options = {"cwd": site.folder, "env": os.environ | {"COSIGN_PASSWORD": ""}}
+    run("cosign", "generate-key-pair", **options)
+    oci = built(project, "--to", f"docker://{site.address}/small:1", "--sign-layers=cosign.key", **options)
     size = sum(blob.stat().st_size for blob in (oci / "blobs/sha256").iterdir())
     return SimpleNamespace(project=project, digest=manifest_digest(oci), size=size, oci=oci)
 
@@ -95,7 +97,7 @@ def test_a_reused_layer_keeps_its_index(site, small, tmp_path):
     run("nix-store", "--delete", *run("nix-store", "--query", "--referrers-closure", *layers).stdout.split())
 
     places = "--to", f"docker://{site.address}/reused:1", "--reuse", f"{site.address}/small"
-    report = json.loads(rayflake("build", project, "--json", *places).stdout)
+    report = json.loads(rayflake("build", project, "--json", *places, f"--reuse-key={site.folder}/cosign.pub").stdout)
 
     assert {"mpi", "rayflake"} <= set(report["reusedLayers"])
     assert report["digest"] == small.digest

@@ -28,9 +28,9 @@ import sys
 from pathlib import Path
 from rayflake_core.errors import UserError
 from rayflake.registry.copy import copy_image
+from rayflake.registry.cosign import open_key
 from rayflake.registry.image import Layout
 from rayflake.supply_chain.release.publish import parse_repository, publish
-from rayflake.supply_chain.release.signing import open_key
 try:
     print({})
 except UserError as error:
@@ -72,7 +72,7 @@ class Site:
             self.run("cosign", "generate-key-pair")
             write_sboms({"inventory": inventory(PYTHON), "wheels": {}}, self.folder / "sbom")
         what = f"Layout('image', Path('{image}')), Path('sbom'), parse_repository('{self.repository}')"
-        call = f"*publish({what}, open_key('cosign.key'), {tags!r}, {commit!r})"
+        call = f"*publish({what}, open_key('cosign.key', '--key'), {tags!r}, {commit!r})"
         return self.run(sys.executable, "-c", CALL.format(call), **options)
 
     def tags(self):

@@ -10,14 +10,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from rayflake.image import cache_format
+from rayflake.registry.cosign import open_key
 from rayflake.registry.reference import parse_reference
 from rayflake.registry.repository import Repository
 from support.empty_store import layers_built, with_empty_store
-from support.nix import build_project, call, copy_of
+from support.nix import ROOT, build_project, call, copy_of
 from support.process import run
-from support.projects import built, layers_of, manifest_digest, rayflake, wheel_project
+from support.projects import assert_refused, built, layers_of, manifest_digest, rayflake, small_project, wheel_project
 from support.registry import free_port, running_registry
 
 
@@ -64,11 +66,14 @@ def test_a_binary_cache_of_the_layers_spares_nix_their_inputs(cli, tmp_path):
 
 @pytest.fixture(scope="module")
 def pushed(tmp_path_factory):
-    """A project whose image and cache a registry has. `forget` takes its one own layer out of the store."""
+    """A project whose image and signed entries a registry has. `build` first takes its own layer out of the store."""
     folder = tmp_path_factory.mktemp("reuse")
     project = wheel_project(folder / "project", "1")
-    with running_registry(folder) as address:
-        oci = built(project, "--to", f"docker://{address}/source:1")
+    with running_registry(folder) as address, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COSIGN_PASSWORD", "for the test")
+        for name in ("ours", "theirs"):
+            run("cosign", "generate-key-pair", "--output-key-prefix", folder / name)
+        oci = built(project, "--to", f"docker://{address}/source:1", "--sign-layers", folder / "ours.key")
         digest, layers = manifest_digest(oci), layers_of(oci)
         plan = json.loads(rayflake("plan", project, "--json").stdout)
         (name,) = (package["layer"] for package in plan["packages"] if package["name"] == "changing")
@@ -76,16 +81,17 @@ def pushed(tmp_path_factory):
         source = Repository(parse_reference(f"{address}/source"))
         (tag,) = (tag for tag in source.tags() if tag != "1")
 
-        def build(*options):
+        def build(*options, command="build"):
             shutil.rmtree(project / ".rayflake")
             if path.exists():
                 run("nix-store", "--delete", *run("nix-store", "--query", "--referrers-closure", path).stdout.split())
-            result = rayflake("build", project, *options, timeout=1800)
-            assert result.stdout.endswith(f"@{digest}\n")
+            result = rayflake(command, project, *options, cwd=folder, timeout=1800)
+            assert f"@{digest}\n" in result.stdout
             return result.stderr
 
         yield SimpleNamespace(
             address=address,
+            folder=folder,
             build=build,
             layer=name,
             blob=layers[name],
@@ -99,7 +105,8 @@ def pushed(tmp_path_factory):
 
 def test_a_layer_is_mounted_from_another_repository_and_not_downloaded(pushed):
     before = len(pushed.log.read_text())
-    said = pushed.build("--to", f"docker://{pushed.address}/mounted:1", "--reuse", f"{pushed.address}/source:1")
+    reuse = "--reuse", f"{pushed.address}/source:1", "--reuse-key=theirs.pub", "--reuse-key=ours.pub"
+    said = pushed.build("--to", f"docker://{pushed.address}/mounted:1", *reuse)
     assert pushed.layer not in layers_built(said)
     requests = pushed.log.read_text()[before:]
     assert f"mount={pushed.blob['digest'].replace(':', '%3A')}" in requests
@@ -109,7 +116,9 @@ def test_a_layer_is_mounted_from_another_repository_and_not_downloaded(pushed):
 
 
 def test_a_layer_is_fetched_for_a_destination_that_is_no_registry(pushed, tmp_path):
-    said = pushed.build("--to", f"oci:{tmp_path}/out", "--reuse", f"docker://{pushed.address}/source")
+    said = pushed.build(
+        "--to", f"oci:{tmp_path}/out", "--reuse", f"docker://{pushed.address}/source", "--reuse-key=ours.pub"
+    )
     assert pushed.layer not in layers_built(said)
     assert (tmp_path / "out/blobs" / pushed.blob["digest"].replace(":", "/")).stat().st_size == pushed.blob["size"]
 
@@ -118,15 +127,87 @@ def test_no_reuse_builds_the_layer(pushed):
     assert pushed.layer in layers_built(pushed.build("--to", f"docker://{pushed.address}/source:2", "--no-reuse"))
 
 
+def test_what_the_gitlab_job_writes_stays_out_of_the_next_image(tmp_path):
+    job = yaml.safe_load((ROOT / "examples/ci/gitlab.yml").read_text())["build-image"]
+    (sbom,) = job["artifacts"]["paths"]
+    assert job["script"][-1].endswith(f" --sbom {sbom}")
+    project = small_project(tmp_path / "project")
+    first = rayflake("build", "--sbom", sbom, cwd=project).stdout
+    assert (project / sbom).is_file()
+    assert rayflake("build", cwd=project).stdout == first
+
+
 def test_a_registry_that_is_down_costs_a_warning(pushed):
-    said = pushed.build("--reuse", f"127.0.0.1:{free_port()}/gone")
+    said = pushed.build("--reuse", f"127.0.0.1:{free_port()}/gone", "--reuse-key=ours.pub")
     assert "warning" in said
     assert pushed.layer in layers_built(said)
 
 
 def _entries(pushed):
-    found = cache_format.entries_in(pushed.manifest).items()
+    found = cache_format.listing_in(pushed.manifest).entries.items()
     return {key: pushed.source.blob(entry, 2**30) for key, entry in found}
+
+
+def _offering(pushed, name, *manifests):
+    """A new repository that has the sound entries and the layer, under these manifests."""
+    repository = Repository(parse_reference(f"{pushed.address}/{name}"))
+    for blob in [cache_format.CONFIG, *_entries(pushed).values()]:
+        repository.upload(blob)
+    assert repository.mount(pushed.blob["digest"], pushed.source)
+    for number, manifest in enumerate(manifests):
+        repository.put_manifest(cache_format.new_tag([str(number)]), manifest, cache_format.MANIFEST_TYPE)
+    return repository.name
+
+
+def test_another_repositorys_layer_is_built_unless_a_named_key_has_signed_its_entry(pushed):
+    entries = _entries(pushed)
+    unsigned = cache_format.manifest_of(entries)
+    by_another = cache_format.manifest_of(entries, open_key(str(pushed.folder / "theirs.key"), "--key"))
+    changed_since = json.loads(pushed.manifest)
+    changed_since["layers"] = [each for each in changed_since["layers"] if pushed.key in each["annotations"].values()]
+    unreadable = json.loads(pushed.manifest) | {"annotations": {"rayflake.signature": "{"}}
+    manifests = unsigned, by_another, json.dumps(changed_since).encode(), json.dumps(unreadable).encode()
+    name = _offering(pushed, "untrusted", *manifests)
+    said = pushed.build("--reuse", name, "--reuse-key=ours.pub")
+    assert pushed.layer in layers_built(said)
+    assert f"{name} has layers that none of your keys has signed" in said
+
+
+def test_a_build_that_signs_takes_only_signed_entries_from_its_destination(pushed):
+    name = _offering(pushed, "signing", cache_format.manifest_of(_entries(pushed)))
+    repository, options = Repository(parse_reference(name)), ("--to", f"docker://{name}:1", "--sign-layers=ours.key")
+    assert pushed.layer in layers_built(pushed.build(*options))
+    tags = repository.tags()
+    assert pushed.layer not in layers_built(pushed.build(*options))
+    assert repository.tags() == tags
+
+
+def test_a_warm_build_signs_the_entries_that_were_left_unsigned(pushed):
+    name = f"{pushed.address}/signed-later"
+    pushed.build("--to", f"docker://{name}:1")
+    rayflake("build", pushed.folder / "project", f"--to=docker://{name}:1", f"--sign-layers={pushed.folder}/ours.key")
+    options = f"--to={name}-released", "--key=theirs.key", f"--reuse={name}", "--reuse-key=ours.pub"
+    assert pushed.layer not in layers_built(pushed.build(*options, command="release"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("build --to docker://{0}/a --reuse {0}/source", "Add `--reuse-key cosign.pub` here"),
+        ("release --to {0}/a --key ours.key --reuse {0}/source", "Add `--reuse-key cosign.pub` here"),
+        ("build --reuse {0}/source --reuse-key absent.pub", "absent.pub: no such file"),
+        ("build --reuse {0}/source --reuse-key ours.key", "Give the .pub file"),
+        ("build --reuse-key ours.pub", "Add --reuse REF"),
+        ("build --to docker://{0}/a --sign-layers ours.pub", "the key that --sign-layers names does not open"),
+        ("build --to oci:out --sign-layers ours.key", "Add --to docker://"),
+        # The destination needs no key, so these get as far as the project.
+        ("build --to docker://{0}/a:1 --reuse {0}/a", "nowhere"),
+        ("release --to {0}/a --key ours.key --reuse {0}/a", "nowhere"),
+    ],
+)
+def test_a_missing_or_wrong_key_stops_it_before_any_work(pushed, arguments, words):
+    result = rayflake(*arguments.format(pushed.address).split(), "nowhere", cwd=pushed.folder, check=False)
+    assert_refused(result, words)
 
 
 def _edited(entry):

@@ -8,17 +8,21 @@ from typing import Any
 
 import msgspec
 
-from rayflake.cli.arguments import add_folder, add_image, add_reuse
+from rayflake.cli.arguments import add_folder, add_image, add_reuse, add_reuse_key
 from rayflake.deploy.last_push import record_push
 from rayflake.files import write_atomically
 from rayflake.image.build import Image, building
 from rayflake.image.reuse import Reuse
+from rayflake.image.trust import sources_for
 from rayflake.model.plan import Platform
 from rayflake.model.project import load_project
 from rayflake.plan.inventory import image_kind
 from rayflake.registry.copy import copy_image, layout_digest
+from rayflake.registry.cosign import open_key
 from rayflake.registry.destination import parse_destination
+from rayflake.registry.reference import Reference
 from rayflake.supply_chain.sbom import CYCLONEDX_FILE, SPDX_FILE
+from rayflake_core.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,8 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a skopeo destination: docker://REGISTRY/NAME:TAG, oci:DIR, ...; repeatable",
     )
     choice = parser.add_mutually_exclusive_group()
-    add_reuse(choice, "look for finished layers in this repository too; repeatable")
+    add_reuse(choice, "look for signed layers in this repository too; repeatable")
     choice.add_argument("--no-reuse", action="store_true", help="take no layer from a registry")
+    add_reuse_key(parser)
+    parser.add_argument(
+        "--sign-layers", metavar="KEY", help="cosign's private key, so that others can reuse the layers"
+    )
     parser.add_argument("--sbom", metavar="FILE", type=Path, help="write the SBOM: CycloneDX for *.cdx.json, else SPDX")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
@@ -50,9 +58,18 @@ def _as_json(image: Image, references: list[str], target: Platform) -> Any:
     }
 
 
+def _reuse_for(args: argparse.Namespace, in_registry: list[Reference | None]) -> Reuse:
+    destinations = list(filter(None, in_registry))
+    if args.sign_layers is not None and not destinations:
+        raise UserError("--sign-layers signs what is pushed. Add --to docker://REGISTRY/NAME, or leave it out.")
+    signer = None if args.sign_layers is None else open_key(args.sign_layers, "--sign-layers")
+    sources = sources_for(destinations, args.reuse, args.reuse_key, signer)
+    return Reuse(destinations, sources, copied_elsewhere=not all(in_registry), signer=signer)
+
+
 def run(args: argparse.Namespace) -> int:
     in_registry = [parse_destination(each).in_registry for each in args.to]
-    reuse = Reuse(list(filter(None, in_registry)), args.reuse, copied_elsewhere=not all(in_registry))
+    reuse = _reuse_for(args, in_registry)
     project = load_project(args.folder)
     with building(project, args.image) as build:
         image = build.image(None if args.no_reuse else reuse)

@@ -2,17 +2,18 @@
 
 import argparse
 
-from rayflake.cli.arguments import add_folder, add_image, add_reuse
+from rayflake.cli.arguments import add_folder, add_image, add_reuse, add_reuse_key
 from rayflake.deploy.last_push import record_push
 from rayflake.image.build import building
 from rayflake.image.reuse import Reuse
+from rayflake.image.trust import sources_for
 from rayflake.model.project import load_project
 from rayflake.plan.inventory import image_kind
 from rayflake.programs import require
+from rayflake.registry.cosign import open_key
 from rayflake.registry.image import Layout
 from rayflake.supply_chain.release.commit import commit_of
 from rayflake.supply_chain.release.publish import parse_repository, publish
-from rayflake.supply_chain.release.signing import open_key
 from rayflake.supply_chain.release.tags import check_tag
 
 
@@ -22,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--to", metavar="REPOSITORY", required=True, help="such as registry.example.com/ml/train")
     parser.add_argument("--key", required=True, help="cosign's private key: a file, env://VARIABLE or awskms://...")
     parser.add_argument("--tag", action="append", default=[], help="your tag, in place of the image's name; repeatable")
-    add_reuse(parser, "trust the finished layers in this repository; by default every layer is built")
+    add_reuse(parser, "take finished layers from this repository; by default every layer is built")
+    add_reuse_key(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -30,12 +32,15 @@ def run(args: argparse.Namespace) -> int:
     for tag in args.tag:
         check_tag(tag)
     require("skopeo", "cosign")
-    key = open_key(args.key)
+    key = open_key(args.key, "--key")
+    # Unlike a build, a release looks in its destination only if it is asked to.
+    own = [each for each in args.reuse if each.name == repository.name]
+    sources = sources_for(own, args.reuse, args.reuse_key)
     project = load_project(args.folder)
     commit = commit_of(args.folder)
     with building(project, args.image) as build:
         # The layers are fetched, so that what is signed has been checked against its digests.
-        layout = build.image(Reuse([], args.reuse, copied_elsewhere=True) if args.reuse else None).oci
+        layout = build.image(Reuse([], sources, copied_elsewhere=True) if sources else None).oci
         references = publish(Layout(str(layout), layout), build.sbom(), repository, key, args.tag, commit)
     record_push(project.folder, image_kind(args.image), references[0], workbench=project.settings.workbench)
     print("\n".join(references))

@@ -2,6 +2,7 @@
 
 A build leaves one OCI manifest, tagged `rayflake-cache-TIME-KEYS`, so that neither a moving tag nor the referrers API
 is needed. Each of its blobs is the entry of one part: that part's files, without the layer itself or its SOCI index.
+The manifest may have a signature of its entries' digests as an annotation, which needs no further tag either.
 """
 
 import gzip
@@ -10,6 +11,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from msgspec import Struct
 
 from rayflake.documents import BadDocument, Count, decode
 from rayflake.registry import oci
+from rayflake.registry.cosign import Key, PublicKey
 from rayflake.registry.reference import is_digest
 from rayflake_core.trees import files_under
 
@@ -26,9 +29,25 @@ LARGEST_ENTRY = 2**28
 # The files of a part that the image has as blobs, and the records of their digests.
 BLOB_RECORDS = {"layer": "layer.json", "ztoc": "lazy.json"}
 
-_KEY = "rayflake.key"
+_KEY, _SIGNATURE = "rayflake.key", "rayflake.signature"
 _TAG = re.compile(r"rayflake-cache-\d{17}-[0-9a-f]{16}")
 _FILE_NAME = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a manifest says."""
+
+    # The digest of each key's entry. An entry has the digest of its layer, so a signature covers that too.
+    entries: dict[str, str]
+    signature: str | None = None
+
+    @property
+    def statement(self) -> bytes:
+        return json.dumps(["rayflake-cache", 1, self.entries], sort_keys=True).encode()
+
+    def is_signed_by(self, keys: Iterable[PublicKey]) -> bool:
+        return self.signature is not None and any(key.has_signed(self.statement, self.signature) for key in keys)
 
 
 class _Entry(Struct):
@@ -63,7 +82,11 @@ def best_first(tags: Iterable[str], keys: Sequence[str]) -> list[str]:
     return sorted(filter(_TAG.fullmatch, tags), key=lambda tag: (tag.endswith(ending), tag), reverse=True)
 
 
-def manifest_of(entries: Mapping[str, bytes]) -> bytes:
+def listing_of(entries: Mapping[str, bytes]) -> Listing:
+    return Listing({key: _digest(content) for key, content in entries.items()})
+
+
+def manifest_of(entries: Mapping[str, bytes], signer: Key | None = None) -> bytes:
     def describe(content: bytes, media_type: str) -> dict[str, object]:
         return {"mediaType": media_type, "digest": _digest(content), "size": len(content)}
 
@@ -76,19 +99,22 @@ def manifest_of(entries: Mapping[str, bytes]) -> bytes:
             for key, content in entries.items()
         ],
     }
+    if signer:
+        failure = "the image is pushed, but cosign could not sign its layers' entries. Run the build again."
+        manifest["annotations"] = {_SIGNATURE: signer.signature_of(listing_of(entries).statement, failure)}
     return json.dumps(manifest, separators=(",", ":")).encode()
 
 
-def entries_in(manifest: bytes | None) -> dict[str, str]:
-    """The digest of each key's entry."""
+def listing_in(manifest: bytes | None) -> Listing:
     try:
         content = decode(manifest or b"", oci.Manifest)
     except BadDocument:
-        return {}
+        return Listing({})
     blobs = content.layers if content.config.digest == _digest(CONFIG) else []
-    return {
+    entries = {
         key: blob.digest for blob in blobs if (key := (blob.annotations or {}).get(_KEY)) and is_digest(blob.digest)
     }
+    return Listing(entries, (content.annotations or {}).get(_SIGNATURE))
 
 
 def _seal(key: str, name: str, files: Mapping[str, str]) -> str:

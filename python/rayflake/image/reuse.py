@@ -2,12 +2,14 @@
 
 import json
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rayflake.image import cache_format, nix
+from rayflake.image.trust import Source
+from rayflake.registry.cosign import Key, PublicKey
 from rayflake.registry.reference import Reference
 from rayflake.registry.repository import RegistryError, Repository
 
@@ -39,15 +41,43 @@ def _warn(error: RegistryError, consequence: str) -> None:
     print(f"warning: {error}; {consequence}.", file=sys.stderr)
 
 
+def _offers(
+    source: Repository, signers: Sequence[PublicKey] | None, keys: Sequence[str], wanted: Collection[str]
+) -> Iterator[dict[str, str]]:
+    """The entries of each manifest that may be trusted, best first, for as long as any key is still `wanted`."""
+    passed_over: set[str] = set()
+    for tag in cache_format.best_first(source.tags(), keys)[:_MOST_MANIFESTS]:
+        if not wanted:
+            break
+        listing = cache_format.listing_in(source.manifest(tag))
+        if useful := {key: entry for key, entry in listing.entries.items() if key in wanted}:
+            if signers is None or listing.is_signed_by(signers):
+                yield useful
+            else:
+                passed_over.update(useful)
+    if not passed_over.isdisjoint(wanted):
+        print(
+            f"warning: {source.name} has layers that none of your keys has signed, so they are not taken from there. "
+            "A build signs what it pushes with `--sign-layers KEY`.",
+            file=sys.stderr,
+        )
+
+
 class Reuse:
     """`destinations` are the repositories that the image goes to. Without `copied_elsewhere`, it goes nowhere else."""
 
     def __init__(
-        self, destinations: Sequence[Reference], sources: Sequence[Reference], *, copied_elsewhere: bool
+        self,
+        destinations: Sequence[Reference],
+        sources: Sequence[Source],
+        *,
+        copied_elsewhere: bool,
+        signer: Key | None = None,
     ) -> None:
-        repositories = {each.name: Repository(each) for each in [*destinations, *sources]}
+        repositories = {each.name: Repository(each) for each in [*destinations, *(each.repository for each in sources)]}
         self._destinations = [repositories[name] for name in dict.fromkeys(each.name for each in destinations)]
-        self._sources = list(repositories.values())
+        self._sources = [(repositories[each.repository.name], each.signers) for each in sources]
+        self._signer = signer
         self._needs_blobs = copied_elsewhere or not destinations
         self._searched = False
 
@@ -82,15 +112,13 @@ class Reuse:
         wanted = {part.key: part for part in parts if part.path in absent}
         folders: dict[Part, Path] = {}
         self._searched, tried = True, set()
-        for source in self._sources:
+        for source, signers in self._sources:
             try:
-                tags = cache_format.best_first(source.tags(), [part.key for part in parts])[:_MOST_MANIFESTS]
-                for tag in (tag for tag in tags if wanted):
-                    offered = cache_format.entries_in(source.manifest(tag)).items()
+                for offered in _offers(source, signers, [part.key for part in parts], wanted):
                     with ThreadPoolExecutor(_AT_ONCE) as pool:
                         jobs = {}
-                        for key, entry in offered:
-                            if key in wanted and (attempt := (source.name, entry)) not in tried:
+                        for key, entry in offered.items():
+                            if (attempt := (source.name, entry)) not in tried:
                                 tried.add(attempt)
                                 folder = scratch / "reused" / str(len(tried)) / wanted[key].name
                                 jobs[key, folder] = pool.submit(self._unpack, wanted[key], source, entry, folder)
@@ -111,13 +139,16 @@ class Reuse:
                 existing = [
                     tag for tag in cache_format.best_first(destination.tags(), keys) if cache_format.is_for(tag, keys)
                 ]
-                if existing and not (verify or self._searched):
+                newest = cache_format.listing_in(destination.manifest(existing[0])) if existing else None
+                if newest and self._signer and not newest.is_signed_by([self._signer.public]):
+                    newest = None
+                if newest and not (verify or self._searched):
                     continue
                 blobs = {part.key: cache_format.pack_entry(part.key, part.name, Path(part.path)) for part in parts}
-                manifest = cache_format.manifest_of(blobs)
                 with ThreadPoolExecutor(_AT_ONCE) as pool:
                     list(pool.map(destination.upload, [cache_format.CONFIG, *blobs.values()]))
-                if not existing or destination.manifest(existing[0]) != manifest:
+                if not newest or newest.entries != cache_format.listing_of(blobs).entries:
+                    manifest = cache_format.manifest_of(blobs, self._signer)
                     destination.put_manifest(cache_format.new_tag(keys), manifest, cache_format.MANIFEST_TYPE)
             except RegistryError as error:
                 _warn(error, "the image is there, but the next build cannot reuse its layers")

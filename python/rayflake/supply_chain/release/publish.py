@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rayflake.registry.copy import CopyError, push
+from rayflake.registry.cosign import Key
 from rayflake.registry.image import Layout
 from rayflake.registry.reference import Reference, parse_reference
-from rayflake.supply_chain.release.signing import Key, sign
+from rayflake.supply_chain.release.signing import sign
 from rayflake.supply_chain.release.tags import immutable_tag, moving_tag
 from rayflake_core.errors import UserError
 

@@ -3,12 +3,10 @@
 import base64
 import json
 import sys
-import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rayflake.programs import output_of
+from rayflake.registry.cosign import Key
 from rayflake.registry.reference import Reference
 from rayflake.supply_chain.sbom import CYCLONEDX_FILE, SPDX_FILE
 from rayflake_core.errors import UserError
@@ -18,31 +16,6 @@ REVISION = "org.opencontainers.image.revision"
 
 _PREDICATES = {"spdxjson": SPDX_FILE, "cyclonedx": CYCLONEDX_FILE}
 _SIGNATURE = "https://sigstore.dev/cosign/sign/v1"
-# By cosign's flag, a file that names no service. Without the first it enters even a signature made with a key in the
-# public log, and the image's name with it. Without the second it downloads Sigstore's roots.
-_NO_SERVICES = {
-    "signing-config": {
-        "mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json",
-        "rekorTlogConfig": {},
-        "tsaConfig": {},
-    },
-    "trusted-root": {"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"},
-}
-
-
-@dataclass(frozen=True)
-class Key:
-    private: str
-    public: str
-
-
-def open_key(key: str) -> Key:
-    """Proves that the key opens, before the minutes that a build and a push take."""
-    failure = (
-        "the key that --key names does not open. Give a file from `cosign generate-key-pair`, with its password in "
-        "COSIGN_PASSWORD, or env://VARIABLE, or the address of a key in a KMS."
-    )
-    return Key(key, output_of("cosign", "public-key", "--key", key, failure=failure).decode())
 
 
 def sign(image: Reference, sbom: Path, key: Key, commit: str | None) -> None:
@@ -66,18 +39,11 @@ def sign(image: Reference, sbom: Path, key: Key, commit: str | None) -> None:
 
 def _add(doing: str, image: Reference, key: Key, *command: str) -> None:
     print(doing, file=sys.stderr)
-    failure = f"cosign could not {command[0]} {image}."
-    with tempfile.TemporaryDirectory() as folder:
-        for flag, content in _NO_SERVICES.items():
-            Path(folder, flag).write_text(json.dumps(content))
-        offline = [f"--{flag}={folder}/{flag}" for flag in _NO_SERVICES]
-        output_of("cosign", *command, "--yes", "--key", key.private, *offline, str(image), failure=failure)
+    key.sign(*command, str(image), failure=f"cosign could not {command[0]} {image}.")
 
 
 def _verify(image: Reference, key: Key, *command: str) -> bytes:
-    options = ["--key=env://RAYFLAKE_PUBLIC_KEY", "--insecure-ignore-tlog", str(image)]
-    failure = f"the signature of {image} does not verify."
-    return output_of("cosign", *command, *options, failure=failure, environment={"RAYFLAKE_PUBLIC_KEY": key.public})
+    return key.public.verify(*command, str(image), failure=f"the signature of {image} does not verify.")
 
 
 def _statements(image: Reference, key: Key, kind: str) -> list[dict[str, Any]]:
