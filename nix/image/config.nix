@@ -27,6 +27,13 @@ let
     OMPI_ALLOW_RUN_AS_ROOT = "1";
     OMPI_ALLOW_RUN_AS_ROOT_CONFIRM = "1";
     RAYFLAKE_IMAGE = kind.name;
+    # For `uv run`, the image is the project's environment, and is in step with the lock already.
+    UV_PROJECT_ENVIRONMENT = "/usr";
+    UV_NO_SYNC = "1";
+    # It outranks a .python-version. A path would also outrank the active environment, and so misdirect `uv pip`.
+    UV_PYTHON = project.pythonVersion;
+    # Else a driver under `uv run` uploads its folder, starts each worker through uv, and refuses a `pip` runtime_env.
+    RAY_ENABLE_UV_RUN_RUNTIME_ENV = "0";
   } // lib.optionalAttrs hasCuda {
     CUDA_HOME = "/usr/local/cuda";
     NVIDIA_VISIBLE_DEVICES = "all";
