@@ -11,6 +11,7 @@ from rayflake.run.additions import parse_port, parse_variable, parse_volume
 from rayflake.run.container import Container
 from rayflake.run.engine import ENGINES, choose_engine
 from rayflake.run.gpus import WITHOUT_GPUS, gpu_options
+from rayflake.run.host_environments import shields
 from rayflake.run.identity import identity_for
 from rayflake.run.launch import launch
 from rayflake.run.local_image import local_image
@@ -57,9 +58,11 @@ def run(args: argparse.Namespace) -> int:
     project = load_project(args.project or current_project())
     container = container_for(project, args)
     engine = choose_engine(args.engine)
+    state = state_folder(project, "run")
+    mounts = shields(project.folder, container.volumes, state)
     image = local_image(project, args.image, engine)
     identity = identity_for(engine, project.folder)
-    mounts = image.mounts + identity.account_mounts(state_folder(project, "run"))
+    mounts += image.mounts + identity.account_mounts(state)
     options = engine.own_options() + identity.options + [mount.option for mount in mounts]
     options += WITHOUT_GPUS if args.no_gpus else gpu_options(engine)
     container.make_mount_points()
