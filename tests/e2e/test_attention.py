@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.documented import commands
 from support.empty_store import layers_built, steps_in, with_empty_store
 from support.nix import ROOT, build_expression, copy_of, nix_build, nix_string
 from support.podman import load, podman, run_in
@@ -20,9 +21,11 @@ COMPILED = {"wheel-flash-attn", "wheel-transformer-engine-torch"}
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
+def project(cli, registry, tmp_path_factory):
     folder = copy_of(ROOT / "examples/attention", tmp_path_factory.mktemp("attention") / "project")
-    rayflake("build", folder, timeout=7200)
+    # The README's other command needs a GPU.
+    (typed,) = commands("examples/attention/README.md", "rayflake build")
+    cli.shell(typed.replace("registry.example.com", registry), folder)
     return folder
 
 

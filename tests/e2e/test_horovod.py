@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.examples import follow_readme
 from support.machines import ADDRESSES, two_machines
 from support.nix import ROOT, copy_of, nix_build, rebuild
 from support.podman import load, podman, run_in
@@ -43,6 +44,13 @@ def test_it_shares_the_stock_layers(project):
 
 def test_two_workers_match_one_process(image):
     assert len(hosts_that_match_one_process(run_in(image, "python", "train.py").stdout)) == 2
+
+
+def test_the_readmes_commands_train(cli, project):
+    try:
+        assert len(hosts_that_match_one_process(follow_readme(cli, "horovod", project))) == 2
+    finally:
+        podman("rmi", "localhost/horovod-on-ray:eks", check=False)
 
 
 def test_two_containers_match_one_process_with_no_ssh(image, tmp_path):

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.examples import follow_readme
 from support.nix import ROOT, copy_of, packages_of, rebuild
 from support.podman import load, podman, run_in
 from support.projects import layers_of, manifest_digest, rayflake
@@ -61,6 +62,13 @@ def test_it_trains_on_simulated_tpus(image, slices, hosts):
                 "MEGASCALE_NUM_SLICES": str(slices),
                 "MEGASCALE_SLICE_ID": worker["tpu"].removeprefix("simulated-"),
             }
+
+
+def test_the_readmes_commands_train(cli, project):
+    try:
+        assert follow_readme(cli, "jax", project).count("finished: ") >= 1
+    finally:
+        podman("rmi", "localhost/jax-on-ray:eks", check=False)
 
 
 def test_it_builds_to_the_same_digest_twice(project, tmp_path):

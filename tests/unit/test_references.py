@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from rayflake.registry.destination import parse_destination
 from rayflake.registry.reference import Reference, is_tag, parse_reference, valid_name, valid_tag
 from rayflake_core.errors import UserError
+from support.documented import commands
 
 DIGEST = "sha256:" + "0f" * 32
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)
@@ -102,3 +103,10 @@ def test_a_layout_goes_without_a_tag_that_it_cannot_hold():
 def test_a_bad_destination_is_told_its_form(text, advice):
     with pytest.raises(UserError, match=advice):
         parse_destination(text)
+
+
+@pytest.mark.parametrize("example", ["horovod", "jax"])
+def test_an_example_runs_the_image_that_it_has_built(example):
+    [build], [run] = (commands(f"examples/{example}/README.md", start) for start in ("rayflake build", "podman run"))
+    destination = parse_destination(build.split()[3]).for_skopeo(example, "eks")
+    assert destination.removeprefix("containers-storage:") in run.split()
