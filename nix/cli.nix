@@ -19,7 +19,7 @@ let
   inherit (stockWith [ "main" ]) env;
 in
 {
-  inherit env launcher source;
+  inherit launcher source;
 
   package = writeFiles "rayflake" {
     "bin/rayflake" = launcher "${env}/bin/python" "rayflake.cli" ''

@@ -18,6 +18,7 @@ let
     # Plans: the stock ones are committed, and any other is made in a derivation
     stockPlans = call ./project/stock-plans.nix;
     planned = call ./project/planned.nix;
+    planner = call ./project/planner.nix;
     plannerSource = call ./project/planner-source.nix;
     stock = scope.projectFrom scope.stockPlans.image scope.stockPlans.sources;
     stockWith = groups: scope.projectFrom (scope.stockPlans.withGroups groups) scope.stockPlans.sources;

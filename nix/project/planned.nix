@@ -1,14 +1,17 @@
 # planned { projectDir, overrides, isImage }: a project, as `projectFrom` gives it. The CLI's own planner runs in a
 # derivation, and its result is imported.
-{ lib, cli, plannerSource, projectFrom, runScript, sourcesIn }:
+{ lib, cli, planner, plannerSource, projectFrom, sourcesIn, targets }:
 { projectDir, overrides ? { }, isImage ? true }:
 with builtins;
 let
   folder = plannerSource projectDir;
-  run = runScript {
+  run = derivation {
     name = "rayflake-plan";
-    script = ./plan.sh;
-    path = [ cli.env ];
+    inherit (targets) system;
+    builder = "${planner}/bin/python";
+    args = [ "-Xutf8" "-Bm" "rayflake.plan.for_nix" ];
+    # Nix starts it by its bare name, so Python finds its own environment here.
+    PATH = "${planner}/bin:${planner.prefix}/bin";
     PYTHONPATH = "${cli.source}/python";
     request = toJSON { inherit folder isImage; overrides = lib.plainJson overrides; };
     preferLocalBuild = true;

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.efa import STAND_INS, debian_archive, publish, recipes
-from support.nix import FIXTURES, build_expression, copy_of, nix_string
+from support.nix import EVALUATE, FIXTURES, build_expression, copy_of, nix_string
 from support.process import run
 from support.projects import assert_refused, new_project, python_of
 from support.sandbox import SCOPE
@@ -37,11 +37,11 @@ def evaluate(folder, expression, cuda="12.8", **options):
     """`project` and `pkgs` are those of the folder, as if it had that CUDA."""
     bindings = f"""
     let
-      loaded = loadProject {{ projectDir = /. + {nix_string(folder)}; }};
+      loaded = planned {{ projectDir = /. + {nix_string(folder)}; }};
       project = loaded // {{ target = loaded.target // {{ cuda = {json.dumps(cuda)}; }}; }};
       pkgs = pkgsFor project;
     in """
-    return run("nix-instantiate", "--eval", "--json", "--strict", "--expr", SCOPE + bindings + expression, **options)
+    return run(*EVALUATE, "--json", "--strict", "--expr", SCOPE + bindings + expression, **options)
 
 
 @pytest.mark.parametrize(

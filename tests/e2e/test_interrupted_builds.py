@@ -16,7 +16,7 @@ from rayflake.image import nix
 from rayflake.image.build import building
 from rayflake.model.project import load_project
 from rayflake.registry.image import open_image
-from support.nix import build_project, call
+from support.nix import EVALUATE, build_project, call
 from support.process import run
 from support.projects import built, manifest_digest, rayflake, small_project, wheel_project
 
@@ -69,7 +69,7 @@ def test_builds_at_once_give_one_image(tmp_path):
 def test_a_build_says_that_it_waits_for_another(tmp_path):
     project = wheel_project(tmp_path / "project", "1")
     expression = f"(builtins.head {call('mkImage', project)}.audits).outPath"
-    path = run("nix-instantiate", "--eval", "--expr", expression).stdout.strip('"\n')
+    path = run(*EVALUATE, "--expr", expression).stdout.strip('"\n')
     command = [sys.executable, "-m", "rayflake", "build", project]
     with open(f"{path}.lock", "w") as lock, subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as build:  # noqa: PTH123
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -53,7 +53,9 @@ def test_an_empty_machine_builds_only_what_changed(cli, registry, tmp_path):
 
 def test_a_binary_cache_of_the_layers_spares_nix_their_inputs(cli, tmp_path):
     project = wheel_project(tmp_path / "project", "1")
-    layers = run("nix-build", "--no-out-link", "--expr", f"{call('mkImage', project)}.layers").stdout.split()
+    layers = run(
+        "nix-build", "--no-out-link", "--expr", f"with {call('mkImage', project)}; layers ++ [ planner ]"
+    ).stdout.split()
     run("nix", "copy", "--to", f"file://{tmp_path}/cache?compression=none", *layers)
     expression = call("mkImage", project).replace(str(Path(__file__).parents[2]), str(cli.repository))
     (tmp_path / "image.nix").write_text(f"{expression}.oci")

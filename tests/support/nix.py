@@ -9,6 +9,8 @@ from support.process import run
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests/fixtures"
 _BUILD_SECONDS = 3600
+# A project's plan is made in a derivation, which must be written to the store.
+EVALUATE = ("nix-instantiate", "--eval", "--read-write-mode")
 
 
 def _build(*arguments):
@@ -44,7 +46,7 @@ def build_project(project_dir, attribute="eks-image.oci"):
 def packages_of(project_dir):
     """What a project's image would hold. Nothing is built."""
     expression = call("mkImage", project_dir) + ".inventory.packages"
-    return json.loads(run("nix-instantiate", "--eval", "--strict", "--json", "--expr", expression).stdout)
+    return json.loads(run(*EVALUATE, "--strict", "--json", "--expr", expression).stdout)
 
 
 def rebuild(links, *steps):

@@ -1,2 +1,0 @@
-# shellcheck shell=bash
-exec python -Bm rayflake.plan.for_nix
