@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from urllib.parse import quote
 
 from rayflake_core.errors import UserError
 
@@ -21,8 +20,12 @@ def expand(address: str) -> str:
 def conceal(text: str, names: Iterable[str]) -> str:
     """Puts those variables' names back in place of their values, also where an address has encoded one."""
     values = {name: value for name in names if (value := os.environ.get(name))}
-    by_form = {form: name for name, value in values.items() for form in (value, quote(value), quote(value, safe=""))}
-    if not by_form:
-        return text
-    forms = "|".join(map(re.escape, sorted(by_form, key=len, reverse=True)))
-    return re.sub(forms, lambda found: f"${{{by_form[found[0]]}}}", text)
+
+    def forms_of(value: str) -> str:
+        return "".join(
+            f"(?:{re.escape(sign)}|(?i:{''.join(f'%{byte:02X}' for byte in os.fsencode(sign))}))" for sign in value
+        )
+
+    # The longest first, since one value may hold another.
+    forms = [f"(?P<_{name}>{forms_of(values[name])})" for name in sorted(values, key=lambda name: -len(values[name]))]
+    return re.sub("|".join(forms), lambda found: f"${{{str(found.lastgroup)[1:]}}}", text) if forms else text

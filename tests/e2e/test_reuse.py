@@ -17,7 +17,7 @@ from rayflake.registry.cosign import open_key
 from rayflake.registry.reference import parse_reference
 from rayflake.registry.repository import Repository
 from support.empty_store import layers_built, with_empty_store
-from support.nix import ROOT, build_project, call, copy_of
+from support.nix import ROOT, build_expression, build_project, call, copy_of
 from support.process import run
 from support.projects import assert_refused, built, layers_of, manifest_digest, rayflake, small_project, wheel_project
 from support.registry import free_port, running_registry
@@ -53,9 +53,7 @@ def test_an_empty_machine_builds_only_what_changed(cli, registry, tmp_path):
 
 def test_a_binary_cache_of_the_layers_spares_nix_their_inputs(cli, tmp_path):
     project = wheel_project(tmp_path / "project", "1")
-    layers = run(
-        "nix-build", "--no-out-link", "--expr", f"with {call('mkImage', project)}; layers ++ [ planner ]"
-    ).stdout.split()
+    layers = build_expression(f"with {call('mkImage', project)}; layers ++ [ planner ]").stdout.split()
     run("nix", "copy", "--to", f"file://{tmp_path}/cache?compression=none", *layers)
     expression = call("mkImage", project).replace(str(Path(__file__).parents[2]), str(cli.repository))
     (tmp_path / "image.nix").write_text(f"{expression}.oci")

@@ -299,3 +299,39 @@ def test_ignore_files_mean_what_they_mean_to_git(tmp_path_factory, top, nested):
     write_files(folder, {".gitignore": "\n".join([*top, ""]), "a/.gitignore": "\n".join([*nested, ""])})
     expected = git(folder, "ls-files", "--others", "--exclude-standard").stdout.split()
     assert select_files(folder, ["**"], [], ignores=[GitIgnores(folder)]).files == sorted(expected)
+
+
+def test_three_dots_in_include_keep_the_usual_files(repository):
+    inputs = prepared(repository, 'include = ["...", "local.py"]')
+    assert (inputs.files.code.files, inputs.findings) == (["kept.yaml", "local.py", "new.py", "src/net.py"], [])
+
+
+def test_a_dockerignore_that_hides_the_code_stops_the_build_and_the_fix_works(tmp_path):
+    head = '[project]\nname = "my-trainer"\nversion = "1"'
+    folder = write_files(empty(tmp_path / "p", "src/net.py", "fit.py"), {".dockerignore": "*\n!fit.py\n!x\\"})
+    with pytest.raises(UserError, match=r"\.dockerignore keeps src/ out") as refusal:
+        chosen(folder, head=head)
+    fix = re.search(r"as in (include = .*?\])", str(refusal.value))[1]
+    assert chosen(folder, fix, head=head).code.files == ["fit.py", "src/net.py"]
+    with pytest.raises(UserError, match=r"\.dockerignore keeps fit.py, src/ out"):
+        chosen(write_files(folder, {".dockerignore": "*"}))
+    assert chosen(write_files(folder, {".dockerignore": "*\n!s[qr]c/net.py"})).code.files == ["src/net.py"]
+
+
+def test_a_login_leaves_a_list_of_dependencies_and_no_other_file_is_rewritten(tmp_path):
+    module = 'URL = f"postgresql://{user}:{password}@{host}/db"\nINDEX = "https://me:${PASSWORD}@x.test"'
+    files = {"db/setup.py": module, "configs/gpu.txt": "--index-url https://me:hunter2@x.test/s", "db/__init__.py": ""}
+    files |= {"src/requirements.txt": "six @ https://x.test/six.whl?token=hunter2", "db/blank.json": ""}
+    assert chosen(write_files(tmp_path / "p", files)).code.files == sorted(files)
+    (copies,) = tmp_path.glob("copies-*/1")
+    assert (copies / "db/setup.py").read_text() == module
+    assert not [name for name in files if "hunter2" in (copies / name).read_text()]
+    with pytest.raises(UserError, match=r"prepare\.sh holds an index's password"):
+        chosen(write_files(tmp_path / "p", {"prepare.sh": "pip install -i https://me:hunter2@x.test/s six"}))
+
+
+def test_a_backend_gets_what_its_readme_links_to(tmp_path):
+    folder = empty(tmp_path / "p", "setup.py", "docs/intro.md", "docs/other.md")
+    (folder / "README.md").symlink_to("docs/intro.md")
+    source = chosen(folder, head='[project]\nname = "my-trainer"\nversion = "1"').own_source
+    assert source.files == ["README.md", "docs/intro.md", "pyproject.toml", "setup.py"]

@@ -18,6 +18,7 @@ from rayflake.model.target import GLIBCS, PYTHONS
 from rayflake.plan.renew_stock import without_index_host
 from rayflake_core.command_line import VERSION
 from rayflake_core.errors import UserError
+from support.made_up_tokens import made_up_token
 
 ROOT = Path(__file__).parents[2]
 
@@ -56,6 +57,11 @@ def project_with(folder, settings, **options):
         ("tag = ", "not valid TOML.*line 2"),
         ("[tool.Rayflake]", r"Did you mean \[tool.rayflake\]"),
         ('[rayflake]\ntag = "1"', r"nothing reads \[rayflake\]. Did you mean \[tool.rayflake\]"),
+        ('environment.PIP_INDEX_URL = "https://me:hunter2@x.test"', "PIP_INDEX_URL holds a password"),
+        ('files."/a" = { url = "http://me:hunter2@x/y", sha256 = "0" }', "'http://x/y' must be an http"),
+        ('[tool.setuptools]\npackage-dir = "src"', "package-dir: 'src' is not of type"),
+        ('[tool.hatch.build]\ntargets = ["wheel"]', "targets: .* is not of type"),
+        ('[tool.uv]\nno-binary = ["six"]', "no-binary"),
         ("[tools.rayflake]", r"nothing reads \[tools.rayflake\]"),
     ],
 )
@@ -73,6 +79,13 @@ def test_the_schema_and_the_settings_have_the_same_keys():
 def test_windows_line_ends_and_a_byte_order_mark_give_the_same_settings(tmp_path):
     saved = project_with(tmp_path, 'tag = "1"', newline="\r\n", encoding="utf-8-sig")
     assert saved == project_with(tmp_path, 'tag = "1"')
+
+
+def test_a_token_in_uvs_build_settings_is_refused_and_a_login_stays_out_of_the_labels(tmp_path):
+    with pytest.raises(UserError, match=r"apex\.HF_TOKEN holds a Hugging Face token"):
+        project_with(tmp_path, f'[tool.uv.extra-build-variables]\napex.HF_TOKEN = "{made_up_token("hugging-face")}"')
+    project = project_with(tmp_path, '[project.urls]\nRepository = "https://me:hunter2@x.test/a"')
+    assert project.description.repository == "https://x.test/a"
 
 
 def test_an_encoding_that_toml_does_not_allow_is_named(tmp_path):

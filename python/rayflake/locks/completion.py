@@ -1,5 +1,6 @@
 """Tells which of a standard lock's packages are the project's own, and whether their backend must run."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -28,24 +29,23 @@ _COPYING_BACKENDS = {
 _NEEDED_METADATA = {"version", "scripts", "gui-scripts", "entry-points"}
 
 
-def _has(table: Any, dotted: str) -> bool:
+def _at(table: Any, dotted: str) -> Any:
     for key in dotted.split("."):
         table = table.get(key) if isinstance(table, dict) else None
-    return table is not None
+    return table
 
 
 def needs_backend(folder: Path, pyproject: Table) -> bool:
     """Whether a package of the project's own can be installed only by running its build backend."""
     stated, tools = pyproject.get("project", {}), pyproject.get("tool", {})
     backend = pyproject.get("build-system", {}).get("build-backend", "setuptools.build_meta")
-    renames = tools.get("setuptools", {}).get("package-dir", {}).keys() - {""}
-    hatch = tools.get("hatch", {}).get("build", {})
-    sources = [table.get("sources") for table in (hatch, hatch.get("targets", {}).get("wheel", {}))]
+    renames = set(_at(tools, "setuptools.package-dir") or ()) - {""}
+    sources = [_at(tools, f"hatch.build.{table}sources") for table in ("", "targets.wheel.")]
     return bool(
         "version" not in stated
         or _NEEDED_METADATA.intersection(stated.get("dynamic", []))
         or backend not in _COPYING_BACKENDS
-        or any(_has(tools, key) for key in _COPYING_BACKENDS[backend])
+        or any(_at(tools, key) is not None for key in _COPYING_BACKENDS[backend])
         or any((folder / name).exists() for name in ("setup.py", "pdm_build.py"))
         or renames
         or any(isinstance(each, dict) and any(each.values()) for each in sources)
@@ -58,7 +58,8 @@ def selection_of(project: Project, packages: Iterable[Package]) -> Selection:
         if not isinstance(package.origin, FromFolder):
             others.append(package)
             continue
-        path, folder = Path(package.origin.path), require_path(project, package)
+        # A link may lead out of the project, and the image's /workspace could not follow it.
+        path = Path(os.path.relpath(folder := require_path(project, package), project.folder))
         pyproject = project.pyproject if path == Path() else toml_if_there(folder / PYPROJECT)
         version = pyproject.get("project", {}).get("version", package.version)
         if path == Path() or (package.origin.editable and ".." not in path.parts):

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from rayflake.model.package import without_logins
 from rayflake.model.project_folder import is_project, marked_project
 from rayflake.model.pyproject_check import problems_in
 from rayflake.model.reading import Table, read_toml, toml_if_there
@@ -66,7 +67,7 @@ class Project:
             normalize_name(metadata.get("name", "rayflake-project")),
             metadata.get("version", "0"),
             metadata.get("description", ""),
-            urls.get("repository") or urls.get("source") or metadata.get("repository", ""),
+            without_logins(urls.get("repository") or urls.get("source") or metadata.get("repository", "")),
         )
 
 

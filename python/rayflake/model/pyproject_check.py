@@ -1,11 +1,13 @@
 """What is wrong with a pyproject.toml, in the user's own terms."""
 
 import difflib
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rayflake.data import table
+from rayflake.model.package import without_logins
 from rayflake.model.reading import Table, suggest
 from rayflake.model.users import DEFAULT_USER, FORMS, parse_user
 from rayflake.tokens import token_in_variable
@@ -46,13 +48,17 @@ def _problems_beyond_form(settings: Table) -> Iterator[str]:
         f"source.{name}.environment": each.get("environment", {}) for name, each in settings.get("source", {}).items()
     }
     for key, values in public.items():
-        for name, value in values.items():
-            if token := token_in_variable(name, value):
-                yield (
-                    f"{f'tool.rayflake.{key}.{name}'.rstrip('.')} holds {token}, which all who have the image or the "
-                    "Nix store could read. Take it out, and give it to the job with `rayflake manifest "
-                    "--env-from-secret` or `rayflake run --env NAME`."
-                )
+        yield from secrets_among(f"tool.rayflake.{key}", values)
+
+
+def secrets_among(table: str, values: Mapping[str, object]) -> Iterator[str]:
+    for name, value in values.items():
+        has_password = re.search(r"://[^/\s@]*:[^/\s@$][^/\s@]*@", str(value))
+        if secret := token_in_variable(name, str(value)) or (has_password and "a password"):
+            yield (
+                f"{f'{table}.{name}'.rstrip('.')} holds {secret}, which all who have the image or the Nix store could "
+                "read. Take it out. A job can get it from `manifest --env-from-secret` or `run --env`."
+            )
 
 
 def _texts_in(value: Any) -> Iterator[str]:
@@ -73,7 +79,7 @@ def _errors(value: Any, schema: str, above: tuple[str, ...]) -> Iterator[str]:
                 f"[{where}] has no setting `{key}`. {suggest(key, known)}" for key in instance if key not in known
             )
         elif "description" in rules:
-            yield f"{where}: {instance!r} must be {rules['description']}."
+            yield f"{where}: {without_logins(repr(instance))} must be {rules['description']}."
         else:
             yield f"{where}: {error.message}."
 

@@ -9,6 +9,9 @@ from rayflake.model.reading import Table
 from rayflake.model.users import DEFAULT_USER, User, parse_user
 from rayflake_core.names import normalize_name
 
+# In `include`, it stands for the files that go in without that setting.
+USUAL_FILES = "..."
+
 
 class SourceSettings(msgspec.Struct, frozen=True, rename="kebab"):
     build_requires: tuple[str, ...] = ()
@@ -50,6 +53,14 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     lazy: bool = False
     workbench: bool = False
     source: Mapping[str, SourceSettings] = {}
+
+    @property
+    def include_patterns(self) -> list[str]:
+        return [pattern for pattern in self.include or () if pattern != USUAL_FILES]
+
+    @property
+    def takes_usual_files(self) -> bool:
+        return self.include is None or USUAL_FILES in self.include
 
     @property
     def image_user(self) -> User:

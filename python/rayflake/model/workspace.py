@@ -6,7 +6,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
+from rayflake.model.pyproject_check import secrets_among
 from rayflake.model.reading import Table, toml_if_there
 from rayflake_core.errors import UserError
 from rayflake_core.names import normalize_name
@@ -18,9 +20,22 @@ def for_package(by_package: Mapping[str, _Value], name: str, default: _Value) ->
     return next((value for key, value in by_package.items() if normalize_name(key) == name), default)
 
 
+class Members(msgspec.Struct, frozen=True):
+    members: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def has(self, path: Path) -> bool:
+        place = PurePosixPath("/", path)
+        is_named, is_excluded = (
+            any(place.match(f"/{each}") for each in globs) for globs in (self.members, self.exclude)
+        )
+        return is_named and not is_excluded
+
+
 class UvSettings(msgspec.Struct, frozen=True, rename="kebab"):
     """Those that say how a package is built, or where it comes from."""
 
+    workspace: Members = Members()
     required_version: str | None = None
     index: tuple[Table, ...] = ()
     sources: Mapping[str, Table | tuple[Table, ...]] = {}
@@ -49,6 +64,16 @@ class Workspace:
     # All of uv's settings, as they were written.
     uv_table: Table
 
+    def members_pythons(self) -> list[str | None]:
+        """Each `requires-python` in it, the root's too."""
+        members = self.uv.workspace
+        folders = (folder for glob in members.members if Path(glob).parts for folder in self.root.glob(glob))
+        files = (folder / "pyproject.toml" for folder in folders if members.has(folder.relative_to(self.root)))
+        return [
+            self.requires_python,
+            *(toml_if_there(file).get("project", {}).get("requires-python") for file in files),
+        ]
+
     def sources_of(self, name: str) -> tuple[Table, ...]:
         found: Table | tuple[Table, ...] = for_package(self.uv.sources, name, ())
         return found if isinstance(found, tuple) else (found,)
@@ -64,25 +89,27 @@ def _root_of(folder: Path, pyproject: Table) -> tuple[Path, Table]:
         return folder, pyproject
     try:
         roots_own = toml_if_there(above / "pyproject.toml")
-    except UserError:
+        members = msgspec.convert(_uv_table(roots_own).get("workspace", {}), Members)
+    except (UserError, msgspec.ValidationError, AttributeError, TypeError, ValueError):
+        # uv passes over a broken project above too.
         return folder, pyproject
-    place = PurePosixPath("/", folder.relative_to(above))
-
-    def is_among(key: str) -> bool:
-        return any(place.match(f"/{pattern}") for pattern in _uv_table(roots_own).get("workspace", {}).get(key, []))
-
-    return (above, roots_own) if is_among("members") and not is_among("exclude") else (folder, pyproject)
+    return (above, roots_own) if members.has(folder.relative_to(above)) else (folder, pyproject)
 
 
 def workspace_of(folder: Path, pyproject: Table) -> Workspace:
     root, roots_own = _root_of(folder, pyproject)
     # A uv.toml comes before pyproject.toml's table, and a member's sources before the root's.
     settings = _uv_table(roots_own) | toml_if_there(root / "uv.toml")
-    settings["sources"] = settings.get("sources", {}) | _uv_table(pyproject).get("sources", {})
     try:
         typed = msgspec.convert(settings, UvSettings)
+        typed = replace(typed, sources={**typed.sources, **msgspec.convert(_uv_table(pyproject), UvSettings).sources})
     except msgspec.ValidationError as error:
-        raise UserError(
-            f"{root}: one of uv's settings in pyproject.toml or uv.toml is wrong: {error}. Mend it."
-        ) from None
+        raise UserError(f"{root}: a setting of uv's in pyproject.toml or uv.toml is wrong: {error}. Mend it.") from None
+    for_builds = {
+        "config-settings": typed.config_settings,
+        **typed.config_settings_package,
+        **typed.extra_build_variables,
+    }
+    for problem in (each for name, values in for_builds.items() for each in secrets_among(name, values)):
+        raise UserError(f"{root}: in uv's settings for builds, {problem}")
     return Workspace(root, roots_own.get("project", {}).get("requires-python"), typed, settings)

@@ -1,16 +1,16 @@
 """How each source package, and each package of the project's own, is built."""
 
-import re
 from typing import Any
 
 from msgspec.structs import asdict
 
 from rayflake.locks.build_tools import BuildTools
 from rayflake.locks.selection import Own
-from rayflake.model.package import Package, without_logins
+from rayflake.model.package import Package
 from rayflake.model.plan import Build, OwnPackage, PlannedPackage
 from rayflake.model.reading import only
 from rayflake.model.workspace import for_package
+from rayflake.plan.code.secrets import without_address_secrets
 
 _METADATA = ("name", "description", "requires-python", "dependencies", "optional-dependencies")
 _ENTRY_POINTS = ("scripts", "gui-scripts", "entry-points")
@@ -42,12 +42,11 @@ def planned(package: Package, tools: BuildTools, waiting: frozenset[str] = froze
 
 
 def _without_secrets(value: Any) -> Any:
-    """An address in a dependency may have a login, or a token in its query."""
     if isinstance(value, dict):
         return {key: _without_secrets(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_without_secrets, value))
-    return re.sub(r"(://[^\s?]+)\?[^\s#;]*", r"\1", without_logins(value)) if isinstance(value, str) else value
+    return without_address_secrets(value) if isinstance(value, str) else value
 
 
 def planned_own(own: Own, tools: BuildTools) -> OwnPackage:

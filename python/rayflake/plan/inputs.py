@@ -25,7 +25,7 @@ def prepare_inputs(project: Project, plan: Plan, folder: Path) -> Inputs:
     files = choose_own_files(project, plan)
     folder.mkdir()
     copies = Copies(project, plan, files, folder)
-    found = [*copies.findings, *file_findings(files, plan.settings.include or ()), *missing_library_findings(plan)]
+    found = [*copies.findings, *file_findings(files, plan.settings.include_patterns), *missing_library_findings(plan)]
     findings = [Finding(printable(each.id), each.fatal, printable(each.message)) for each in dict.fromkeys(found)]
     stop_for(each for each in findings if not is_silenced(each, plan.settings.ignore_findings))
     return Inputs(files, copies, findings)

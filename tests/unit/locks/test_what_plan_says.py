@@ -1,6 +1,7 @@
 """A valid lock is never refused, and `plan` and `lock` say what a user needs to know. The index is on loopback."""
 
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -8,7 +9,11 @@ import tomllib
 import pytest
 
 from rayflake.cli import main
+from rayflake.locks.pip.indexes import Indexes
+from rayflake.locks.pip.internals import PUBLIC_INDEX
 from rayflake.locks.poetry.lock import content_hash
+from rayflake.locks.uv.lock import UvLock
+from rayflake.model.project import load_project
 from support.indexes import make_source_archive, write_pages
 from support.nix import FIXTURES, ROOT
 from support.projects import commit_all, make_wheel, write_files
@@ -223,3 +228,56 @@ def test_a_reader_that_leaves_early_gets_no_complaint():
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=variables) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_a_lock_from_pips_mirror_is_current_beside_an_explicit_index_on_any_machine(project, index, says, monkeypatch):
+    explicit = f'[[tool.uv.index]]\nname = "torch"\nurl = "{index}/torch"\nexplicit = true'
+    folder = project(["six"], explicit, with_index=False)
+    with monkeypatch.context() as patch:
+        patch.setenv("PIP_INDEX_URL", f"{index}/A1b2C3d4E5f6G7h8/simple")
+        assert "A1b2" not in says("lock", folder, status=1).err
+        patch.setenv("PIP_INDEX_URL", index)
+        says("lock", folder)
+    says("lock", "--check", folder)
+
+
+def test_a_lock_of_the_public_index_is_not_moved_to_pips(project, index):
+    folder = uv_lock(project(["six"]))
+    text = (folder / "uv.lock").read_text()
+    for locked_at, keeps in ((PUBLIC_INDEX, True), (index, False)):
+        write_files(folder, {"uv.lock": re.sub('registry = ".*?"', f'registry = "{locked_at}"', text)})
+        assert UvLock(load_project(folder)).keeps_to_the_public_index(Indexes(extra=(index,))) == keeps
+
+
+def test_a_new_value_of_a_variable_needs_a_lock_unless_it_is_a_token(project, index, says, plan, monkeypatch):
+    line = f"six @ {index}/six/six-${{RELEASE}}-py3-none-any.whl?key=${{OUR_TOKEN}}"
+    folder = write_files(project([]), {"requirements.txt": line})
+    monkeypatch.setenv("RELEASE", "2")
+    monkeypatch.setenv("OUR_TOKEN", 'hunter+two/=="')
+    says("lock", folder)
+    assert "hunter" not in (folder / "rayflake.lock").read_text()
+    monkeypatch.setenv("OUR_TOKEN", "another")
+    assert plan(folder)["wheels"] == {"six": "2"}
+    monkeypatch.setenv("RELEASE", "1")
+    assert "has changed since it was locked" in says("plan", folder, status=1).err
+
+
+def test_an_editable_package_behind_a_link_out_of_the_project_is_built_whole(project, plan, says):
+    folder = project(["gym"], uv="sources.gym = { path = 'gym', editable = true }")
+    write_files(folder.parent, {"gym/pyproject.toml": f'[project]\nname = "gym"\nversion = "1"\n{BACKEND}'})
+    (folder / "gym").symlink_to("../gym")
+    assert [each["layer"] for each in plan(uv_lock(folder))["packages"] if each["name"] == "gym"] == ["folders"]
+
+
+def test_a_workspace_with_no_project_at_its_root_is_locked_for_its_members_python(tmp_path, index, says, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "rayflake.locks.uv.lock.python_for", lambda _, versions: asked.append(versions[0]) or sys.executable
+    )
+    member = '[project]\nname = "member"\nversion = "1"\nrequires-python = ">=3.10,<3.12"'
+    write_files(
+        tmp_path,
+        {"pyproject.toml": '[tool.uv]\nno-index = true\nworkspace.members = ["m/*"]', "m/a/pyproject.toml": member},
+    )
+    main(["lock", str(tmp_path)])
+    assert asked == ["3.11.0"]

@@ -76,17 +76,21 @@ def _link_place(text: str) -> str | None:
     return str(path.resolve()) if path.exists() else None
 
 
+def _names_an_index(settings: Table) -> bool:
+    general = [each for each in settings.get("index", []) if not each.get("explicit")]
+    stated = settings.get("pip", {}) | settings | {"index": general}
+    return any(stated.get(key) for key in _UV_INDEX_SETTINGS)
+
+
+def uv_has_indexes(project: Project) -> bool:
+    """One that it asks only for named packages doesn't count."""
+    settings = [project.workspace.uv_table, *users_uv_settings()]
+    return any(map(os.environ.get, UV_INDEX_VARIABLES)) or any(map(_names_an_index, settings))
+
+
 def pips_indexes(project: Project) -> Indexes:
-    """None of them where uv has some of its own. One that it asks only for named packages doesn't count."""
-
-    def names_an_index(settings: Table) -> bool:
-        general = [each for each in settings.get("index", []) if not each.get("explicit")]
-        stated = settings.get("pip", {}) | settings | {"index": general}
-        return any(stated.get(key) for key in _UV_INDEX_SETTINGS)
-
-    if any(map(os.environ.get, UV_INDEX_VARIABLES)):
-        return Indexes()
-    if any(map(names_an_index, [project.workspace.uv_table, *users_uv_settings()])):
+    """None of them where uv has some of its own."""
+    if uv_has_indexes(project):
         return Indexes()
     settings = _pips_settings()
     main = settings.get("index-url", PUBLIC_INDEX).strip()

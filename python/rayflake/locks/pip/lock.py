@@ -65,9 +65,9 @@ class RequirementsLock:
         return [self._project.folder / path for path in paths]
 
     @property
-    def has_scripts(self) -> bool:
-        """A setup.py may read files that only resolving again would show."""
-        return any(map(_declaring_files, self._folders(self.packages)))
+    def may_hide_changes(self) -> bool:
+        """A setup.py may read other files, and a variable may lead elsewhere. Only resolving again would show it."""
+        return bool(self.file.variables) or any(map(_declaring_files, self._folders(self.packages)))
 
     def digest(self, python: str, packages: Iterable[Package]) -> str:
         return digest_of([python, self.file.lines, list(map(_declared_by, self._folders(packages)))])

@@ -16,6 +16,7 @@ from rayflake_core.names import normalize_name
 from rayflake_core.variables import VARIABLE, conceal
 
 _ADDRESS = re.compile(r"[a-z+]+://\S+")
+_NAMES_A_SECRET = re.compile("TOKEN|SECRET|PASS|KEY|AUTH|CRED|SIG|(^|_)PAT($|_)")
 
 
 @dataclass
@@ -85,7 +86,9 @@ def _add(found: RequirementsFile, line: Any, root: Path) -> None:
     words += [f"--only-binary={name}" for name in sorted(formats.only_binary)]
     meaning = " ".join(words).replace(f"{root}{os.sep}", "")
     for address in addresses:
-        meaning = meaning.replace(address, found.concealed(address))
+        # A new token changes no package, as a new ${CUDA} or ${VERSION} does.
+        tokens = filter(_NAMES_A_SECRET.search, found.variables)
+        meaning = meaning.replace(address, conceal(without_logins(address), tokens))
     found.lines.append("".join(meaning.split()))
 
 

@@ -73,7 +73,7 @@ class RequirementsResolver:
     def packages_for(self, target: Target) -> list[Package]:
         lock = self._lock
         has_same_glibc = self._project.settings.glibc in (None, self._recorded_glibc)
-        if lock.current_for == target.python and has_same_glibc and not (self._moving or lock.has_scripts):
+        if lock.current_for == target.python and has_same_glibc and not (self._moving or lock.may_hide_changes):
             return list(lock.packages)
         if target.python not in self._resolved:
             self._resolved[target.python] = self._resolve(target)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from rayflake.locks.local_paths import unfetched_submodules
+from rayflake.locks.pip.indexes import Indexes
 from rayflake.locks.selection import RESTORE
 from rayflake.locks.uv.tool import query_only_python, run_uv, words_of
 from rayflake.model.project import Project
@@ -16,8 +17,9 @@ _IS_STALE = re.compile("Resolving despite existing lockfile|Ignoring existing lo
 _CANNOT_TELL = re.compile("Failed to (build|generate package metadata|download)")
 
 
-def is_stale(project: Project, pythons: PythonRange, folders: list[Path]) -> bool | None:
-    """None where uv cannot tell. `folders` are those that the lock takes packages from.
+def is_stale(project: Project, pythons: PythonRange, folders: list[Path], indexes: Indexes) -> bool | None:
+    """None where uv cannot tell. `folders` are those that the lock takes packages from, and `indexes` those that
+    it may use although uv's settings don't name them.
 
     It uses no cache, so that the answer is the same on every machine.
     """
@@ -27,7 +29,7 @@ def is_stale(project: Project, pythons: PythonRange, folders: list[Path]) -> boo
         return True
     with query_only_python(oldest) as (python, variables):
         options = ["--check", "--offline", "--no-cache", "--verbose", f"--python={python}"]
-        result = run_uv(project, "lock", *options, variables=variables)
+        result = run_uv(project, "lock", *options, variables=variables | indexes.variables)
     if result.returncode == 0:
         return False
     # uv takes a member that it cannot read for one that was removed.

@@ -9,11 +9,12 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from rayflake.locks.completion import selection_of
 from rayflake.locks.local_paths import submodule_advice, unfetched_submodules
 from rayflake.locks.names import UV
-from rayflake.locks.pip.indexes import Indexes, pips_indexes
+from rayflake.locks.pip.indexes import Indexes, pips_indexes, uv_has_indexes
 from rayflake.locks.pip.internals import PUBLIC_INDEX
 from rayflake.locks.pylock import UNKNOWN_HASH, Document
 from rayflake.locks.pythons import possible_pythons, python_range
@@ -21,6 +22,7 @@ from rayflake.locks.selection import RESTORE, Selection
 from rayflake.locks.uv.freshness import is_stale
 from rayflake.locks.uv.host_python import python_for
 from rayflake.locks.uv.tool import output_of, run_uv, words_of
+from rayflake.model.package import without_logins
 from rayflake.model.project import PYPROJECT, Project
 from rayflake.model.reading import Table, parse_toml, read_text
 from rayflake.model.target import Target
@@ -28,6 +30,7 @@ from rayflake_core.errors import UserError
 
 _FILE_WITHOUT_HASH = re.compile(r'(?m)^(?!.*hash = ")((?:sdist = | +)\{ (url|path) = ".*) \}(,?)$')
 _FOLDER = re.compile(r'(?m)^source = \{ (?:editable|virtual|directory) = "(.*)" \}')
+_MAY_BE_A_TOKEN = re.compile(r"/(?=[^/]*\d)(?=[^/]*[A-Za-z])[A-Za-z0-9]{16,}(/|$)")
 _EXPORT = ("export", "--frozen", "--offline", "--no-cache")
 
 
@@ -46,14 +49,28 @@ class UvLock:
         stated = re.search(r'(?m)^requires-python = "(.*)"', self._text)
         self.pythons = python_range([project.requires_python, stated and stated[1]], self.path)
         self._folders = _FOLDER.findall(self._text)
-        verdict = is_stale(project, self.pythons, [(self._root / folder).resolve() for folder in self._folders])
+        self._indexes = sorted(
+            {each.rstrip("/") for each in re.findall(r'(?m)^source = \{ registry = "(.*)"', self._text)}
+        )
+        folders = [(self._root / folder).resolve() for folder in self._folders]
+        verdict = is_stale(project, self.pythons, folders, self._indexes_from_pip())
         self.is_surely_current = verdict is False
         cause = "the project, or uv's settings, changed since it was written"
         self.stale = f"{self.path} is stale: {cause}. Run `rayflake lock`, or `uv lock`." if verdict else None
 
-    @property
-    def uses_public_index(self) -> bool:
-        return f'registry = "{PUBLIC_INDEX.rstrip("/")}' in self._text
+    def _indexes_from_pip(self) -> Indexes:
+        """Where uv has none of its own, the lock's may be pip's on the machine that made it."""
+        if uv_has_indexes(self._project):
+            return Indexes()
+        local = [str(place) for each in self._indexes if "://" not in each and (place := self._root / each).exists()]
+        return Indexes(extra=tuple(each for each in self._indexes if "://" in each), find_links=tuple(local))
+
+    def keeps_to_the_public_index(self, pips: Indexes) -> bool:
+        """Then its owners lock without pip's indexes, and it is not moved to this machine's."""
+        used = {each if "://" in each else str((self._root / each).resolve()) for each in self._indexes}
+        return PUBLIC_INDEX.rstrip("/") in used and used.isdisjoint(
+            without_logins(each).rstrip("/") for each in pips.addresses
+        )
 
     @contextmanager
     def _with_every_hash(self) -> Iterator[Path]:
@@ -119,10 +136,14 @@ def renew(project: Project, update: Collection[str], *, update_all: bool) -> Non
         return
     print("Resolving the Python packages", file=sys.stderr)
     indexes = pips_indexes(project)
-    # A lock that its owners make with the public index is not moved to this machine's mirror.
-    if old and old.uses_public_index and (indexes.main or indexes.no_index):
+    if old and old.keeps_to_the_public_index(indexes):
         indexes = Indexes()
-    allowed = python_range([project.requires_python, project.workspace.requires_python], project.file)
+    if any(_MAY_BE_A_TOKEN.search(urlsplit(each).path) for each in indexes.addresses if "://" in each):
+        raise UserError(
+            "pip is set to an index whose path may hold a token, and uv would write that into uv.lock. If it holds "
+            "none, set UV_DEFAULT_INDEX to it. If it does, move the token to the login, as in https://USER:TOKEN@host/."
+        )
+    allowed = python_range([project.requires_python, *project.workspace.members_pythons()], project.file)
     python = python_for(project, allowed.patches_of(possible_pythons(project, allowed, reads_pin=True)[0]))
     options = ["--upgrade"] if update_all else [f"--upgrade-package={name}" for name in update]
     result = run_uv(project, "lock", f"--python={python}", *options, *indexes.options, variables=indexes.variables)

@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 
 from rayflake.locks.record import sha256_of
-from rayflake.model.package import FromFile, Package, without_logins
+from rayflake.model.package import FromFile, Package
 from rayflake.model.plan import Plan
 from rayflake.model.project import Project
 from rayflake.plan.code.outputs import is_own_output
 from rayflake.plan.code.own_files import OwnFiles
 from rayflake.plan.code.patterns import RULES, Anywhere
-from rayflake.plan.code.secrets import holds_private_key, is_source
+from rayflake.plan.code.secrets import has_index_password, holds_private_key, is_source, without_address_secrets
 from rayflake.plan.code.select import Choice
 from rayflake.tokens import token_in
 from rayflake_core.audit.finding import Finding
@@ -49,8 +49,8 @@ class Copies:
         self.findings: list[Finding] = []
         patches = {name for names in plan.settings.patches.values() for name in names}
         patches.update(name for build in plan.builds for name in build.patches)
-        # What only a backend gets may be a list of requirements under any name.
-        self._lists = set(files.own_source.files) - set(files.code.files) if files.own_source else set()
+        self._setup_scripts = {"setup.py", *(os.path.normpath(f"{own.path}/setup.py") for own in plan.own)}
+        self._for_backend = set(files.own_source.files) - set(files.code.files) if files.own_source else set()
 
         folders = {path: self._copy(choice) for path, choice in files.folders.items()}
         copied_patches = {name: self._copy_patch(name) for name in sorted(patches)}
@@ -101,9 +101,15 @@ class Copies:
         self.findings.append(Finding(f"{kind}:{shown}", True, f"{shown} {problem}"))
 
     def _look_for_token(self, file: Path, content: bytes) -> None:
-        if token := token_in(content):
+        if token := token_in(content) or (has_index_password(content) and "an index's password"):
             fix = "Take it out, and have the code read it from a variable; or add the file to `exclude`."
             self._stop_at("token", file, f"holds {token}. {fix}")
+
+    def _lists_dependencies(self, name: str, content: bytes) -> bool:
+        if name.endswith((".txt", ".in")) and (name in self._for_backend or has_index_password(content)):
+            return True
+        # Any other setup.py is a module like the rest.
+        return name in self._setup_scripts or _may_name_an_index(name)
 
     def _checked(self, choice: Choice, name: str) -> bytes | None:
         """None for a file that stays out after all."""
@@ -118,8 +124,8 @@ class Copies:
             elif not is_asked_for:
                 choice.drop(name, choice.secrets)
                 return None
-        if _may_name_an_index(name) or (name in self._lists and name.endswith((".txt", ".in"))):
-            content = os.fsencode(without_logins(os.fsdecode(content)))
+        if self._lists_dependencies(name, content):
+            content = os.fsencode(without_address_secrets(os.fsdecode(content)))
         self._look_for_token(file, content)
         if is_lfs_pointer(content):
             self._stop_at(

@@ -1,6 +1,7 @@
 """What .dockerignore keeps out. Unlike git's, each pattern starts at the top, and can take back what is in a folder."""
 
 import posixpath
+import re
 from pathlib import Path
 
 from rayflake.plan.code.ignore_file import IgnoreFile, lines_of
@@ -21,7 +22,7 @@ class DockerIgnores:
             (line[0] == "!", posixpath.normpath("/" + line.removeprefix("!").strip().lstrip("/"))) for line in typed
         ]
         self._rules = [(is_kept, IgnoreFile([each, f"{each}/**"])) for is_kept, each in reversed(rules) if each != "/"]
-        self._kept = Includes(pattern for is_kept, pattern in rules if is_kept)
+        self._kept = Includes(re.sub(r"\[.*?\]|\\.?", "?", pattern) for is_kept, pattern in rules if is_kept)
         self._start = str(root.resolve().relative_to(context.resolve())) if is_inside else "."
         if self._start != "." and self(".", is_folder=True):
             self._rules = []

@@ -30,5 +30,5 @@ def is_own_output(file: Path, content: bytes) -> bool:
     if file.suffix not in (".json", ".yaml", ".yml"):
         return _is_being_written(file)
     # No JSON is empty, but for one that `| tee` has just opened.
-    is_opened = file.suffix == ".json" and not content
+    is_opened = file.suffix == ".json" and not content and not file.with_name("__init__.py").exists()
     return is_opened or bool(_SIGNS.search(content[:_START].replace(b"\r", b""))) or _is_being_written(file)

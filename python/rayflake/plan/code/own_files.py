@@ -36,11 +36,26 @@ class OwnFiles:
     packages_left: list[str]
     # Whether a file that git's patterns name may be one that was committed all the same.
     may_lack_committed: bool
+    # What .dockerignore keeps out, where that is an installed package or all of the Python code.
+    lost_to_docker: list[str]
 
 
 def _installed(plan: Plan) -> Sequence[OwnPackage]:
     """The own packages whose code goes in whatever `include` says."""
-    return () if plan.lock == POETRY and plan.settings.include is not None else plan.own
+    return () if plan.lock == POETRY and not plan.settings.takes_usual_files else plan.own
+
+
+def _package_folders(plan: Plan) -> list[str]:
+    folders = ((own.path, name) for own in _installed(plan) for name in ("src", own.name.replace("-", "_")))
+    return [str(PurePosixPath(*folder)) for folder in folders]
+
+
+def _lost_to_docker(plan: Plan, code: Choice, docker: DockerIgnores) -> list[str]:
+    """A Dockerfile that installs the dependencies alone may have all the code ignored."""
+    lost = [name for name in code.ignored if docker(name.rstrip("/"), is_folder=name.endswith("/"))]
+    if not any(name.endswith(".py") for name in code.files):
+        return lost
+    return [name for name in lost for folder in _package_folders(plan) if f"{folder}/".startswith(name)]
 
 
 def _packages_left(project: Project, plan: Plan, code: Choice) -> Iterator[str]:
@@ -59,12 +74,11 @@ def _for_a_build(docker: DockerIgnores) -> Ignores:
 
 def _choose(project: Project, plan: Plan, ignores: list[Ignores], also_by_name: list[str]) -> Choice:
     settings = plan.settings
-    packages = [f"{own.path}/{name}" for own in _installed(plan) for name in ("src", own.name.replace("-", "_"))]
     choice = select_files(
         project.folder,
-        [*(RULES["always"] if settings.include is None else settings.include), *packages],
+        [*(RULES["always"] if settings.takes_usual_files else ()), *settings.include_patterns, *_package_folders(plan)],
         settings.exclude,
-        asked=settings.include or (),
+        asked=settings.include_patterns,
         ignores=ignores,
         also_by_name=also_by_name,
         skip=[each.origin.path for each in plan.packages if isinstance(each.origin, FromFolder)],
@@ -87,6 +101,9 @@ def _own_source(project: Project, plan: Plan, code: Choice, ignores: list[Ignore
         for module in re.findall(r"\w+", line)
     }
     named = sorted(word for word in words | modules if "." in word.strip("."))
+    # A README is often a link into the docs.
+    links = (file for own in plan.own for file in (project.folder / own.path).iterdir() if file.is_symlink())
+    named += [link.resolve().name for link in links if link.name in named or _is_build_input(link.name)]
     source = _choose(project, plan, ignores, [*BUILD_INPUTS, *named])
     is_needed = Anywhere([*BUILD_INPUTS, *named])
     source.found = {name for name in source.found if is_needed(name)} | code.found
@@ -97,7 +114,7 @@ def _folder(project: Project, plan: Plan, path: str) -> Choice:
     root, start = project.folder / path, f"{PurePosixPath(path)}/"
     asked = [
         each.removeprefix(start)
-        for each in map(os.path.normpath, plan.settings.include or ())
+        for each in map(os.path.normpath, plan.settings.include_patterns)
         if each.startswith(start)
     ]
     ignores = [GitIgnores(root), _for_a_build(DockerIgnores(project.folder, root))]
@@ -108,13 +125,14 @@ def _folder(project: Project, plan: Plan, path: str) -> Choice:
 
 def choose_own_files(project: Project, plan: Plan) -> OwnFiles:
     git, docker = GitIgnores(project.folder), DockerIgnores(project.folder, project.folder)
-    code = _choose(project, plan, [git, docker], RULES["code"] if plan.settings.include is None else [])
+    code = _choose(project, plan, [git, docker], RULES["code"] if plan.settings.takes_usual_files else [])
     is_built = any(own.build for own in plan.own)
     own_source = _own_source(project, plan, code, [git, _for_a_build(docker)]) if is_built else None
     paths = {each.origin.path for each in plan.with_build_tools() if isinstance(each.origin, FromFolder)}
     folders = {path: _folder(project, plan, path) for path in sorted(paths)}
     chosen = [own_source or code, *folders.values()]
     check_amount((choice.root / name for choice in chosen for name in choice.files), project.file)
+    lost = _lost_to_docker(plan, code, docker)
     code.ignored = [name for name in code.ignored if git(name.rstrip("/"), is_folder=name.endswith("/"))]
     may_lack_committed = bool(code.ignored) and not git.knows_what_is_tracked
-    return OwnFiles(code, own_source, folders, list(_packages_left(project, plan, code)), may_lack_committed)
+    return OwnFiles(code, own_source, folders, list(_packages_left(project, plan, code)), may_lack_committed, lost)

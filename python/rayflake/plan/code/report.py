@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from rayflake.model.settings import USUAL_FILES
 from rayflake.plan.code.own_files import OwnFiles
 from rayflake.plan.code.patterns import RULES, Anywhere, Includes
 from rayflake.plan.code.select import Choice
@@ -56,6 +57,10 @@ def _link_problem(choice: Choice, name: str, taken: set[str]) -> str | None:
     return f"and the code in {inside} is not all in the image. Add {inside} to `include`"
 
 
+def _how_to_include(path: str) -> str:
+    return f'add its path to `include`, as in include = ["{USUAL_FILES}", "{path.rstrip("/")}"]'
+
+
 def _findings_in(choice: Choice, prefix: str) -> Iterator[Finding]:
     taken = set(choice.files)
     for name in (name for name in choice.files if (choice.root / name).is_symlink()):
@@ -63,7 +68,7 @@ def _findings_in(choice: Choice, prefix: str) -> Iterator[Finding]:
             message = f"{prefix}{name} is a link to {(choice.root / name).readlink()}, {problem}."
             yield Finding(f"link:{prefix}{name}", True, message)
     for name in (name.rstrip("/") for name in choice.secrets):
-        fix = "rename it" if prefix.startswith(("..", "/")) else "give its full path in `include`"
+        fix = "rename it" if prefix.startswith(("..", "/")) else _how_to_include(prefix + name)
         message = f"{prefix}{name} looks like a secret, and is left out. If it belongs in the image, {fix}."
         yield Finding(f"secret:{prefix}{name}", False, message)
 
@@ -75,10 +80,17 @@ def file_findings(files: OwnFiles, include: Sequence[str]) -> list[Finding]:
     for package in files.packages_left:
         message = f"the project is installed without its package {package}/. Add that to `include`."
         findings.append(Finding(f"include:{package}", False, message))
+    if lost := files.lost_to_docker:
+        message = (
+            f".dockerignore keeps {_listed(lost)} out, so the image lacks the project's code. Take that out of "
+            f".dockerignore, or {_how_to_include(lost[0])}."
+        )
+        findings.append(Finding("ignored:.dockerignore", True, message))
     if files.may_lack_committed:
         message = (
             f".gitignore names {_listed(files.code.ignored)}, which the image therefore lacks. There is no git index "
-            "here to say whether that was committed all the same. If it was, give its full path in `include`."
+            "here to say whether that was committed all the same. If it was, "
+            f"{_how_to_include(files.code.ignored[0])}."
         )
         findings.append(Finding("ignored:.", False, message))
     taken = files.code.files + [

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from rayflake.model.package import without_logins
 from rayflake.plan.code.patterns import RULES, Anywhere
 
 _is_private = Anywhere(RULES["private"])
@@ -13,6 +14,9 @@ _LARGEST_CERTIFICATE = 2**22
 _KEY_HEADER = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _LINE_BREAK = re.compile(rb"[\r\n]|\\[rn]")
 _LONGEST_PREAMBLE = 4096
+_INDEX_LOGIN = re.compile(
+    rb"(?:index[-_]url|INDEX(?:_URL)?|find-links|-i)[\s=:\"']{1,9}https?://[^\s/:@]*:[^\s/@$<{%*][^\s/@]*@"
+)
 
 
 def _is_certificate(file: Path) -> bool:
@@ -40,3 +44,13 @@ def holds_private_key(content: bytes) -> bool:
         if re.match(rb"[A-Za-z0-9+/]{40}", body):
             return True
     return False
+
+
+def has_index_password(content: bytes) -> bool:
+    """As in `pip install -i https://me:PASSWORD@host`. A variable in its place is none."""
+    return b"://" in content and b"@" in content and bool(_INDEX_LOGIN.search(content))
+
+
+def without_address_secrets(text: str) -> str:
+    """For a list of dependencies. One that is given by its address may have a token in the query too."""
+    return re.sub(r"(@\s*[a-z+]+://[^\s?\"']+)\?[^\s#;\"']*", r"\1", without_logins(text))
