@@ -103,7 +103,8 @@ def test_where_kuberay_would_delete_a_failed_pod_its_doctor_tries_again(tmp_path
     for name, script in {"rayflake": 'echo "$@" | tee -a tries; [ "$(wc -l <tries)" = 3 ]', "sleep": ""}.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / name).chmod(0o755)
-    result = run(*doctor["command"], cwd=tmp_path, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    variables = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    result = run(*doctor["command"], cwd=tmp_path, env=variables, timeout=30)
     assert result.stdout == "doctor --require gpu,efa\n" * 3
 
 
