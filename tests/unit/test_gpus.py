@@ -86,7 +86,7 @@ def start_node(folder, engine, *, has_cdi):
     script = f'[ "$1" != --version ] || exec echo {engine} version 4\n{refuse_cdi}\necho "$@"'
     write_programs(folder, **{"engine": script, "nvidia-smi": "", "find": "echo --device=/dev/nvidia0"})
     variables = {"PATH": f"{folder}:{os.environ['PATH']}", "ENGINE": "engine", "IMAGE": "a", "RAY_AUTH_TOKEN": "b"}
-    return run("bash", ROOT / "examples/machines/start-node.sh", env=variables, check=False)
+    return run("bash", ROOT / "examples/machines/start-node.sh", env=os.environ | variables, check=False)
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,8 @@ def library(section, name=b".nv_fatbin"):
     names = b"\0" + name + b"\0"
     places = [(0, 64, len(names)), (1, 64 + len(names), len(section))]
     table = b"".join(struct.pack("<I20xQQ24x", *place) for place in places)
-    return struct.pack("<5s35xQ10xHHH", b"\x7fELF\x02", 64 + len(names + section), 64, 2, 0) + names + section + table
+    header = struct.pack("<6s34xQ10xHHH", b"\x7fELF\x02\x01", 64 + len(names + section), 64, 2, 0)
+    return header + names + section + table
 
 
 @pytest.fixture(scope="module")

@@ -107,5 +107,5 @@ def test_a_closed_port_is_refused(capsys):
 
 
 def test_the_commands_import_with_the_standard_library_alone():
-    code = "import rayflake.cli.doctor, rayflake.cli.bench"
+    code = "import rayflake_node.commands.doctor, rayflake_node.commands.bench"
     subprocess.run([sys.executable, "-S", "-c", code], cwd=Path(rayflake.__file__).parents[1], check=True)
