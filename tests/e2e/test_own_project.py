@@ -40,9 +40,11 @@ def test_one_more_package_costs_a_few_small_layers_and_imports(project):
     assert run_in(image, "python", "-c", script).stdout == "rays ['train.py']\n"
 
 
-def test_the_cli_from_a_git_url_builds_the_same_image(project, cli):
-    cli.shell(f"pip install -q --force-reinstall --no-deps git+file://{cli.repository}", project)
-    assert cli.shell("rayflake build", project).stdout == f"mon-projet@{manifest_digest(project / 'out')}\n"
+def test_the_cli_from_a_git_url_builds_the_same_image(project, cli, tmp_path):
+    # Beside the environment, which other tests are using.
+    cli.shell(f"pip install -q --no-deps --target {tmp_path} git+file://{cli.repository}", project)
+    built = cli.shell(f"{tmp_path}/bin/rayflake build", project, {"PYTHONPATH": str(tmp_path)})
+    assert built.stdout == f"mon-projet@{manifest_digest(project / 'out')}\n"
 
 
 def test_the_flake_builds_from_a_git_url_in_another_folder(cli, tmp_path):
