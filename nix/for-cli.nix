@@ -14,9 +14,11 @@ let
 in
 {
   # All of the image but its code.
-  base = { parts = map step (filter isAttrs built.parts); skopeo = step rayflake.tools.skopeo; };
-  image = { oci = step built.oci; audits = map toString built.audits; };
-  sbom = step built.sbom;
+  parts = map step (filter isAttrs built.parts);
+  # Only where a backend must run: the CLI writes any other code layer itself.
+  code = map step built.code;
+  oci = step built.oci;
+  skopeo = step rayflake.tools.skopeo;
 
   # A file that refers to those store paths: one garbage collector root on it keeps them all.
   keep = toFile "base.json" (toJSON (record // { inputs = map storePath inputs; }));

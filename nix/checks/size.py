@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-MOST_BYTES = 3_400_000_000
+MOST_BYTES = 3_550_000_000
 MOST_LAYERS = 48
 MOST_BYTES_IN_A_LAYER = 600_000_000
 

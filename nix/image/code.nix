@@ -14,6 +14,6 @@ lib.optional (sources.code != null || plan.own != [ ]) (runPython {
     inherit (project.settings) compression;
     inherit (plan.user) ids;
     own = map (own: { inherit (own) name version path; pyproject = lib.plainJson own.pyproject; wheel = wheelOf own; }) plan.own;
-    libraries = [ tools.installer ];
+    libraries = [ tools.installer tools.zstandard ];
   };
 })

@@ -1,8 +1,8 @@
-# imageConfig project kind layers: a folder with the image's OCI configuration, and with the files that give its variables
+# imageConfig project kind layers inventory: a folder with the image's OCI configuration, and with the files that give its variables
 # to login shells and sshd. `layers` add what their activation scripts set. No date or revision belongs here: it would
 # change the digest.
 { lib, imagePart }:
-project: kind: layers:
+project: kind: layers: inventory:
 let
   inherit (project) settings;
 
@@ -77,6 +77,7 @@ imagePart project {
   module = "rayflake_builders.image.config";
   spec = {
     inherit environment layers;
+    inventory = builtins.toJSON inventory;
     config = lib.plainJson config;
     usersEnvironment = lib.plainJson settings.environment;
   };

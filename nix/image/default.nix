@@ -18,7 +18,7 @@ let
   commands = [ (commandLayer project) ];
   code = codeLayer project;
 
-  config = imageConfig project kind packages.activating;
+  config = imageConfig project kind packages.activating inventory;
   inventory = inventoryOf plan kindName efa;
   # eks and ec2 differ in this layer alone.
   top = buildLayer project "inventory" {
@@ -40,14 +40,14 @@ let
     spec = { inherit audits config layers; arch = targets.ociArch; } // more;
   };
   image = assemble "image-${kindName}.json" "rayflake_builders.image.image_json" { };
-  oci = assemble "image-${kindName}-oci" "rayflake_builders.${if settings.lazy then "lazy" else "image"}.oci_layout" { tag = imageTag; };
+  oci = assemble "image-${kindName}-oci" "rayflake_builders.image.oci_layout" { inherit (settings) lazy; tag = imageTag; };
 
   wheels = project.packages // project.tools;
 in
 image // copyCommands oci "${imageName}:${imageTag}" settings.lazy // {
-  inherit audits imageName imageTag inventory layers oci;
+  inherit audits code imageName imageTag inventory layers oci;
   wheels = mapAttrs (_: package: package.installed) wheels;
   sbom = buildSbom { inherit inventory; layers = packages.all; };
-  # What doesn't depend on the project's code, and so can be reused.
+  # What doesn't depend on the project's code, and so can be reused. The code goes below the last of these layers.
   parts = indexed ++ commands ++ [ top config (head audits) ];
 }

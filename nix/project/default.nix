@@ -15,7 +15,8 @@ let
     native.packages = withArchives plan.native;
     # Python alone, to compile bytecode: a change to any other native package reinstalls no wheel.
     python = conda.forUsr "python-${native.packages.python.version}" [ native.packages.python ];
-    prefix = conda.forStore "rayflake-native" (attrValues native.packages);
+    prefixWithout = names: conda.forStore "rayflake-native" (attrValues (removeAttrs native.packages names));
+    prefix = prefixWithout [ ];
 
     packages = installed plan.packages;
     tools = installed plan.tools;

@@ -1,12 +1,13 @@
 # buildWheel project package source: a folder with the wheel that a source package builds to in the sandbox.
 { lib, installWheel, pkgsFor, pythonEnv, runPython, sandboxEnvironment, tools }:
-project: { name, version, subdirectory, build, ... }: source:
+whole: { name, version, subdirectory, build, ... }: source:
 with builtins;
 let
+  project = whole // { prefix = whole.prefixWithout build.hidden; };
   architectures = build.cuda-architectures;
   usesCuda = architectures != [ ];
   cuda = (pkgsFor project).cuda;
-  env = pythonEnv project "${name}-build-env" (map (installWheel project) build.requires);
+  env = pythonEnv project "${name}-build-env" (map (installWheel whole) build.requires);
 
   environment = sandboxEnvironment project.prefix ([ env ] ++ lib.optional usesCuda cuda)
     // lib.optionalAttrs usesCuda {

@@ -1,11 +1,12 @@
 # The programs that build, copy and test images, pinned by the locks in this folder through plans/tools.json.
-{ lib, conda, condaPins, fetch, stockPlans }:
+{ lib, conda, condaPins, fetch, runPython, stockPlans }:
 let
   lock = condaPins stockPlans.tools.native;
 
   # A pure wheel, which Python imports as it is.
-  library = project:
-    let inherit ((lib.byName stockPlans.tools.packages).${project}) file sha256; in
+  library = wheelOf stockPlans.tools;
+  wheelOf = plan: project:
+    let inherit ((lib.byName plan.packages).${project}) file sha256; in
     fetch { kind = "index"; inherit project file sha256; };
 in
 rec {
@@ -27,4 +28,10 @@ rec {
 
   installer = library "installer";
   flatbuffers = library "flatbuffers";
+  # The CLI's own, so that both give one code layer.
+  zstandard = runPython {
+    name = "rayflake-zstandard";
+    module = "rayflake_builders.wheel.unpack";
+    spec.wheel = wheelOf (stockPlans.withGroups [ "main" ]) "zstandard";
+  };
 }

@@ -1,4 +1,4 @@
-"""Running skopeo, grype and cosign."""
+"""Running grype, cosign and the container engines."""
 
 import os
 import shutil

@@ -1,9 +1,19 @@
 """What a build backend would make of a pyproject.toml that states everything: the metadata, and where the code is."""
 
+import base64
+import csv
+import hashlib
+import io
+import json
+import posixpath
 import re
-import zipfile
-from pathlib import Path, PurePosixPath
+from collections.abc import Collection
+from pathlib import PurePosixPath
 from typing import Any
+from urllib.parse import quote
+
+from rayflake_core.errors import BuildError
+from rayflake_core.layers.tar import Entry
 
 Table = dict[str, Any]
 
@@ -36,7 +46,7 @@ def _metadata(name: str, version: str, project: Table) -> str:
     fields = [("Metadata-Version", "2.1"), ("Name", project.get("name", name)), ("Version", version)]
     fields += [("Summary", project.get("description")), ("Requires-Python", project.get("requires-python"))]
     fields += [("Requires-Dist", requirement) for requirement in project.get("dependencies", [])]
-    for extra, requirements in project.get("optional-dependencies", {}).items():
+    for extra, requirements in sorted(project.get("optional-dependencies", {}).items()):
         fields.append(("Provides-Extra", extra))
         for requirement in requirements:
             wanted, _, marker = requirement.partition(";")
@@ -45,27 +55,64 @@ def _metadata(name: str, version: str, project: Table) -> str:
     return "".join(f"{key}: {' '.join(value.split())}\n" for key, value in fields if value)
 
 
-def write_metadata_wheel(name: str, version: str, pyproject: Table, folder: Path) -> Path:
-    """A wheel with the project's metadata and entry points, and none of its code."""
-    stem = "-".join(re.sub(r"[^A-Za-z0-9.+!]+", "_", part) for part in (name, version))
-    files = {
-        "METADATA": _metadata(name, version, pyproject["project"]),
-        "WHEEL": "Wheel-Version: 1.0\nGenerator: rayflake\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "entry_points.txt": "".join(
-            f"[{group}]\n" + "".join(f"{entry} = {target}\n" for entry, target in entries.items())
-            for group, entries in _entry_points(pyproject).items()
+def _script(target: str, python: str) -> str:
+    module, _, function = "".join(target.partition("[")[0].split()).partition(":")
+    return (
+        f"#!/usr/bin/python{python}\nimport sys\n\nfrom {module} import {function.partition('.')[0]}\n\n"
+        f'if __name__ == "__main__":\n    sys.exit({function}())\n'
+    )
+
+
+def direct_url(path: str) -> str:
+    return json.dumps(
+        {"url": f"file://{quote(str(PurePosixPath('/workspace', path)))}", "dir_info": {"editable": True}}
+    )
+
+
+def _record(files: dict[str, bytes], own_name: str) -> bytes:
+    def hash_of(content: bytes) -> str:
+        return f"sha256={base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b'=').decode()}"
+
+    rows = [[name, hash_of(content), str(len(content))] for name, content in files.items()]
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(sorted([*rows, [own_name, "", ""]]))
+    return text.getvalue().encode()
+
+
+def installed_files(name: str, version: str, path: str, pyproject: Table, python: str) -> dict[str, Entry]:
+    """What an editable install has outside the project's folder: the metadata and the scripts."""
+    info = "-".join(re.sub(r"[^A-Za-z0-9.+!]+", "_", part) for part in (name, version)) + ".dist-info"
+    groups = _entry_points(pyproject)
+    texts = {
+        f"{info}/METADATA": _metadata(name, version, pyproject["project"]),
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nGenerator: rayflake\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}/INSTALLER": "rayflake\n",
+        f"{info}/direct_url.json": direct_url(path),
+        f"{info}/entry_points.txt": "".join(
+            f"[{group}]\n" + "".join(f"{entry} = {target}\n" for entry, target in sorted(entries.items()))
+            for group, entries in sorted(groups.items())
         ),
-        "RECORD": "",
     }
-    wheel = folder / f"{stem}-py3-none-any.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        for file, text in files.items():
-            archive.writestr(f"{stem}.dist-info/{file}", text)
-    return wheel
+    for script, target in (groups.get("console_scripts", {}) | groups.get("gui_scripts", {})).items():
+        if "/" in script or not script.strip("."):
+            raise BuildError(f"{name} has a script named {script!r}, which is no file's name. Mend its pyproject.toml.")
+        texts[f"../../../bin/{script}"] = _script(target, python)
+    files = {file: text.encode() for file, text in texts.items()}
+    files[f"{info}/RECORD"] = _record(files, f"{info}/RECORD")
+    site_packages = f"/usr/lib/python{python}/site-packages"
+    return {
+        posixpath.normpath(f"{site_packages}/{file}"): Entry(content, 0o644 if file.startswith(info) else 0o755)
+        for file, content in files.items()
+    }
 
 
-def import_roots(name: str, pyproject: Table, folder: Path) -> list[str]:
-    """The folders, below the package's `folder`, from which its modules are imported."""
+def import_roots(name: str, path: str, pyproject: Table, files: Collection[str]) -> list[str]:
+    """The folders from which the modules of the package at `path` are imported. All start at the project's folder."""
+    start = "" if path == "." else f"{path}/"
+    tops = {file.removeprefix(start).partition("/")[0] for file in files if file.startswith(start)}
+    return [posixpath.normpath(f"{path}/{root}") for root in _roots_below(name, pyproject, tops)]
+
+
+def _roots_below(name: str, pyproject: Table, tops: Collection[str]) -> list[str]:
     tool = pyproject["tool"]
     hatch = _at(tool, "hatch", "build", "targets", "wheel") or _at(tool, "hatch", "build") or {}
     hatch_sources = hatch.get("sources")
@@ -80,5 +127,5 @@ def import_roots(name: str, pyproject: Table, folder: Path) -> list[str]:
     if roots := [root or "." for root in stated if root is not None]:
         return roots
     module = name.replace("-", "_")
-    is_flat = (folder / module).is_dir() or (folder / f"{module}.py").is_file() or not (folder / "src").is_dir()
+    is_flat = module in tops or f"{module}.py" in tops or "src" not in tops
     return ["."] if is_flat else ["src"]

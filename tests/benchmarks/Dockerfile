@@ -15,4 +15,5 @@ RUN --mount=type=cache,target=/cache --mount=source=big-wheels.txt,target=/tmp/r
     $INSTALL -r /tmp/requirements.txt
 COPY --link --from=wheels /staged/ /
 COPY --link train.py /workspace/
+COPY --link src /workspace/src
 USER 1000:100

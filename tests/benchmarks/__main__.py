@@ -18,6 +18,7 @@ from benchmarks.results import OURS, PEER, Results
 from benchmarks.running import measure_running
 from benchmarks.sites import Site
 from support.node.runtime import built_runtime
+from support.process import run
 from support.projects import small_project
 
 SIDES = {OURS: Rayflake, PEER: BuildKit}
@@ -41,14 +42,16 @@ def measure_side(name, site, projects, results, args):
     with side.empty_machine() as project:
         builds.with_empty_registry(project)
         builds.warm(project)
+        builds.warm_with_many_files(project)
+        builds.warm_with_tree(project)
         if name == OURS:
-            builds.warm_with_tree(project)
             if args.growth:
                 measure_growth(side, projects, results)
             if args.nodes:
                 builds.lazy(project)
-    builds.on_empty_machines(args.runs)
+    builds.on_empty_machines()
     if args.nodes and name == PEER:
+        run(projects.rayflake, "build", projects.base, "--to", f"dir:{site.folder}/to-get-skopeo")
         index_with_soci(site, projects.tools, projects.base / ".rayflake/eks/skopeo/bin/skopeo")
 
 

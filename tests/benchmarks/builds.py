@@ -1,13 +1,18 @@
 """The builds that both sides go through: one project's history, pushed to one repository."""
 
 import os
+import random
+import shutil
 import sys
 from contextlib import ExitStack
 
 from benchmarks.meter import QUICK_RUNS, downloaded, peak_disk, peak_memory, pushed, seconds
+from support.nix import ROOT
 from support.node.machine import HERE
 
 FIRST_TAG, LAZY_TAG = "first", "lazy"
+# With the two other files, just under the limit.
+_MANY = 49_900
 _CODE = HERE / "train.py"
 
 
@@ -30,10 +35,23 @@ class Builds:
             self._locks = locks
             self._measure(f"Warm: {step}", project, [pushed])
 
+    def warm_with_many_files(self, project):
+        """Off the history, like the next."""
+        with self._side.off_the_history():
+            _write_many_files(project / "src/many")
+            self._side.build(project, "many")
+            for _ in range(QUICK_RUNS):
+                self._measure(f"Warm, {_MANY:,} files: nothing changed", project, [], is_change=False)
+            for number in range(QUICK_RUNS):
+                (project / "src/many/0/0.py").write_text(f"edit = {number}")
+                self._measure(f"Warm, {_MANY:,} files: edit one", project, [pushed])
+            shutil.rmtree(project / "src/many")
+
     def warm_with_tree(self, project):
-        """Off the history, which both sides share."""
+        self._side.before_new_base()
         before, self._locks = self._locks, self._projects.with_tree
-        self._measure("Warm: add the native package tree", project, [pushed])
+        with self._side.off_the_history(base=self._projects.base_with_tree):
+            self._measure("Warm: add the native package tree", project, [pushed])
         self._locks = before
 
     def lazy(self, project):
@@ -45,24 +63,29 @@ class Builds:
         self._side.build(project, LAZY_TAG)
         self._locks = before
 
-    def on_empty_machines(self, runs):
-        def measure(step, **options):
+    def on_empty_machines(self):
+        def measure(step, meters, **options):
             with self._side.empty_machine() as project:
-                self._measure(f"Empty machine: {step}", project, [downloaded, peak_disk], **options)
+                took = self._measure(f"Empty machine: {step}", project, meters, **options)
+                self._results.add(
+                    f"Empty machine: {step}", "s, with a daemon's start", self._name, took + self._side.start
+                )
 
-        for _ in range(runs):
-            measure("nothing changed", is_change=False)
-        for _ in range(runs):
+        for _ in range(QUICK_RUNS):
+            measure("nothing changed", [downloaded], is_change=False)
+        for _ in range(QUICK_RUNS):
             self._edits += 1
-            measure("edit one file")
+            measure("edit one file", [downloaded, self._side.memory])
         for step, locks in _steps_of(self._projects.empty):
             self._locks = locks
-            measure(step)
+            measure(step, [downloaded, peak_disk])
 
     def _check_out(self, project):
         """As git would: a file that is the same is not touched."""
         files = {file.name: file.read_bytes() for file in self._locks.iterdir() if file.is_file()}
         files[_CODE.name] = _CODE.read_bytes() + b"# edited\n" * self._edits
+        files["src/empty.py"] = b""
+        (project / "src").mkdir(exist_ok=True)
         for name, content in files.items():
             if not (project / name).exists() or (project / name).read_bytes() != content:
                 (project / name).write_bytes(content)
@@ -86,6 +109,19 @@ class Builds:
             print(f"warning: {self._name}: {step}: the image has a new layer", file=sys.stderr)
         for unit, value in figures.items():
             self._results.add(step, unit, self._name, value)
+        return figures["s"]
+
+
+def _write_many_files(folder):
+    """Each is 2 KB of real Python, in a folder of a hundred."""
+    text, choice = (
+        "".join(file.read_text() for file in sorted(ROOT.glob("python/rayflake_node/**/*.py"))),
+        random.Random(0),
+    )
+    for number in range(_MANY):
+        (place := folder / str(number // 100)).mkdir(parents=True, exist_ok=True)
+        start = choice.randrange(len(text) - 2000)
+        (place / f"{number % 100}.py").write_text(text[start : start + 2000])
 
 
 def _steps_of(changes):

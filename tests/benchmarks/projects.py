@@ -50,14 +50,15 @@ class Projects:
         self.warm = self._changes_after(self.first, runs)
         last_warm = self.warm.rays[-1]
         self.with_tree = self._locked("tree", self._recipes[last_warm].with_native_package("tree"), last_warm)
+        self.base_with_tree = self._locked("base-tree", self._recipes[self.base].with_native_package("tree"), self.base)
         self.empty = self._changes_after(last_warm, runs)
         shutil.rmtree(self._folder / "growing", ignore_errors=True)
         self.growing = small_project(self._folder / "growing")
-        run(rayflake, "fetch", self.growing)
+        self._fetch(self.growing)
 
         self.mirror = Mirror(folder / "mirror")
         in_base = self._wheels_of(self.base)
-        for project in self._recipes.keys() - {self.base, self.with_tree}:
+        for project in self._recipes.keys() - {self.base, self.base_with_tree}:
             self._write_peers_requirements(project, in_base)
 
     def _changes_after(self, previous, runs):
@@ -83,9 +84,12 @@ class Projects:
                 shutil.copy(previous / lock, project)
             file.write_text(recipe.pyproject())
         run(self.rayflake, "lock", project)
-        run(self.rayflake, "fetch", project)
+        self._fetch(project)
         self._recipes[project] = recipe
         return project
+
+    def _fetch(self, project):
+        run(self.rayflake.with_name("python"), "-I", Path(__file__).with_name("fetch_all.py"), project, timeout=3600)
 
     def _wheels_of(self, project):
         packages = json.loads(run(self.rayflake, "plan", project, "--json").stdout)["packages"]

@@ -42,7 +42,8 @@ class Site:
         with (self.folder / f"{name}.log").open("a") as log:
             daemon = cleanup.enter_context(subprocess.Popen([*self._enter, *command], stdout=log, stderr=log))
         cleanup.callback(daemon.terminate)
-        wait_for(name, lambda: self.run(*until, check=False).returncode == 0, timeout=60)
+        wait_for(name, lambda: self.run(*until, check=False).returncode == 0, timeout=60, pause=0.01)
+        return daemon
 
     def bytes_served(self):
         """All that a builder can download comes from these two."""

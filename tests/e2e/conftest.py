@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support.gated_site import Site, gated_registry
 from support.installed import install_cli
 from support.nix import ROOT
 from support.process import run
@@ -46,3 +47,14 @@ def cli(tmp_path_factory):
     own = tmp_path_factory.getbasetemp()
     shared = os.environ.get("RAYFLAKE_E2E_SHARED") or (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own)
     return install_cli(Path(shared, "cli"))
+
+
+@pytest.fixture(scope="session")
+def gated(tmp_path_factory):
+    with gated_registry(tmp_path_factory.mktemp("gated")) as servers:
+        yield servers
+
+
+@pytest.fixture
+def site(tmp_path, gated):
+    return Site(tmp_path, *gated)

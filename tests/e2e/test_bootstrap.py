@@ -27,9 +27,11 @@ def test_a_current_nix_is_told_that_the_app_needs_its_source(tmp_path):
     )
     options = "--store", tmp_path / "store", "--extra-experimental-features", "nix-command flakes"
     program = f"path:{flake}#apps.x86_64-linux.bootstrap.program"
-    assert run(nix, "eval", *options, program, "--apply", "builtins.hasContext").stdout == "true\n"
+    assert run(nix, "eval", *options, program, "--apply", "builtins.hasContext", cwd=tmp_path).stdout == "true\n"
     for each in (nix, "nix"):
-        assert run(each, "run", *options, f"path:{flake}#bootstrap").stdout == "a stand-in for bootstrap\n"
+        assert (
+            run(each, "run", *options, f"path:{flake}#bootstrap", cwd=tmp_path).stdout == "a stand-in for bootstrap\n"
+        )
 
 
 def test_it_leaves_a_configuration_alone_and_passes_its_settings_on(tmp_path):

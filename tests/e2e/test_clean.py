@@ -125,11 +125,11 @@ def test_a_real_projects_layers_and_downloads_go_and_the_seed_stays(tmp_path):
     # Other tests build in this process.
     release_store()
     project = small_project(tmp_path / "small")
-    earlier = built(project)
+    built(project)
     built(write_files(project, {"hello.py": "# edited"}))
-    links = {link: link.readlink() for link in (project / ".rayflake/eks").iterdir() if link.is_symlink()}
+    links = {link: link.readlink() for link in [project / ".rayflake/eks/base"]}
     root = tmp_path / "root"
-    run("nix", "copy", "--no-check-sigs", "--to", f"local?root={root}", earlier, *links.values())
+    run("nix", "copy", "--no-check-sigs", "--to", f"local?root={root}", *links.values())
     variables = os.environ | {"NIX_REMOTE": f"local?root={root}"}
     probe = run("nix-store", "--add", write_files(tmp_path / "probe", {"a": str(root)}), env=variables).stdout.strip()
     assert not Path(probe).exists(), "this is the machine's own store"
@@ -137,6 +137,7 @@ def test_a_real_projects_layers_and_downloads_go_and_the_seed_stays(tmp_path):
         run("nix-store", "--realise", target, "--indirect", "--add-root", link, env=variables)
     # The unpacked packages that this test's own Python runs on stay too.
     assert re.match(r"Freed (\d{3}\.\d MB|[\d.]+ GB)", rayflake("clean", project, env=variables).stdout)
+    assert list(project.glob(".rayflake/eks/oci")) == list(project.glob(".rayflake/eks/images/*")) == []
     left = [entry.name[33:] for entry in (root / "nix/store").iterdir()]
     assert [name for name in left if re.match(r"layer-(?!code)|image-|.*\.conda$", name)] == []
     assert sum("seed" in name and not name.endswith(".drv") for name in left) == 2

@@ -8,6 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from rayflake.registry.push import contents_of
+from rayflake_core.layers.layout import blob_path
 from support import offline
 from support.nix import ROOT, build_project, copy_of
 from support.node.machine import empty_node
@@ -79,6 +81,15 @@ def test_without_the_registry_what_was_read_still_works_and_the_rest_fails_until
             node.run(*read, early)
             assert "[Errno 5] Input/output error" in node.run(*read, late, check=False).stderr
         node.run(*read, late)
+
+
+def test_the_last_descriptor_that_names_a_layer_is_its_index(small):
+    """soci-snapshotter up to 0.12.1 takes that one, whatever its type."""
+    _, soci, _ = (blob_path(small.oci, each["digest"]) for each in contents_of(small.oci).manifests)
+    artifacts = json.loads(soci.read_bytes())["layers"]
+    last = {each["annotations"]["com.amazon.soci.image-layer-digest"]: each["mediaType"] for each in artifacts}
+    assert len(last) < len(artifacts)
+    assert set(last.values()) == {"application/octet-stream"}
 
 
 def test_nix_gives_the_same_digest_and_a_runtimes_store_takes_the_image_alone(small):

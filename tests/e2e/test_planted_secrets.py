@@ -105,8 +105,8 @@ def leaks(project, planted, older, said):
     image = open_image(str((links / "oci").resolve()), links)
     texts = {"the output": said.encode(), "the configuration": json.dumps(image.settings).encode()}
     texts |= {lock.name: lock.read_bytes() for lock in project.glob("*.lock")}
-    # uv repeats there each line of `dependencies` as the user wrote it.
-    texts["uv.lock"] = re.sub(rb"(?m)^requires-dist = .*", b"", texts.get("uv.lock", b""))
+    # uv itself repeats there the address of a dependency, as the user wrote it in pyproject.toml.
+    texts["uv.lock"] = re.sub(rb'url = "[^"]*/six-[^"]*"', b"", texts.get("uv.lock", b""))
     texts |= {str(file): file.read_bytes() for file in (project / ".rayflake").glob("**/*.json")}
     for layer in (layer for layer in image.layers if layer.name in ("code", "inventory")):
         texts |= {f"{layer.name}:{each.name}": content.read() for each, content in image.members(layer) if content}

@@ -13,7 +13,7 @@ from pip._internal.models.index import PyPI
 from rayflake.image import nix
 from rayflake.image.build import Build, building
 from rayflake.model.project import load_project
-from support.nix import ROOT, build_expression, call
+from support.nix import EVALUATE, ROOT, build_expression, call
 from support.podman import load, podman, run_in
 from support.process import run
 from support.projects import (
@@ -122,7 +122,11 @@ def test_an_edit_changes_the_code_layer_alone_and_a_build_outlives_garbage_colle
     built(moved)
     roots = run("nix-store", "--gc", "--print-roots").stdout
     assert f"{moved}/.rayflake/eks/base ->" in roots
-    assert f"{moved}/.rayflake/eks/oci ->" in roots
+    kept = run("nix-store", "--query", "--requisites", moved / ".rayflake/eks/base").stdout.split()
+    linked = [blob.readlink().parent for blob in moved.glob(".rayflake/eks/oci/blobs/*/*") if blob.is_symlink()]
+    assert linked
+    assert set(map(str, linked)) <= set(kept)
+    assert len(list(moved.glob(".rayflake/eks/images/*"))) == 1
 
 
 def test_the_base_is_evaluated_again_only_when_something_but_code_has_changed(tmp_path, monkeypatch):
@@ -130,7 +134,8 @@ def test_the_base_is_evaluated_again_only_when_something_but_code_has_changed(tm
     before = built(project)
     (project / "hello.py").write_text("print('edited')\n")
     with monkeypatch.context() as patch:
-        patch.delattr(Build, "_build_base")
+        patch.delattr(Build, "_with_nix")
+        patch.delattr(Build, "_make_plan")
         edited = built_here(project)
     assert changed_layers(before, edited) == {"code"}
     by_nix = build_expression(f"({call('mkImage', project)}).oci").stdout.strip()
@@ -246,6 +251,18 @@ def pins(project):
     python = tomllib.loads((project / "poetry.lock").read_text())["package"]
     native = json.loads((project / "rayflake.lock").read_text())["packages"]
     return {package["name"]: package["version"] for package in python + native}
+
+
+def test_a_native_package_rebuilds_only_the_source_packages_that_are_built_against_it(tmp_path):
+    def docopt(name, settings):
+        rayflake("lock", project := small_project(tmp_path / name, settings))
+        return run(*EVALUATE, "--expr", f"{call('mkImage', project)}.wheels.docopt.outPath").stdout
+
+    plain = docopt("plain", "")
+    assert docopt("program", 'native-packages = ["tree"]') == plain
+    assert docopt("named", 'native-packages = ["tree"]\nsource.docopt.native-packages = ["tree"]') != plain
+    project = small_project(tmp_path / "absent", 'source.docopt.native-packages = ["tree"]')
+    assert_refused(rayflake("plan", project, check=False), "is built against tree, which is not in the image")
 
 
 def test_lock_moves_only_what_it_is_asked_to(tmp_path):

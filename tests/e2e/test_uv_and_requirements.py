@@ -13,7 +13,16 @@ from support.indexes import asking_for, publish_like_pytorch
 from support.nix import build_project
 from support.podman import load, podman, run_in
 from support.process import run
-from support.projects import assert_refused, changed_layers, commit_all, git, layers_of, manifest_digest, write_files
+from support.projects import (
+    assert_refused,
+    changed_layers,
+    commit_all,
+    git,
+    last_layout,
+    layers_of,
+    manifest_digest,
+    write_files,
+)
 from support.web import serving_folder
 
 LIST_PACKAGES = """
@@ -32,13 +41,9 @@ def host_python(release, project):
     return python_for(load_project(project), [f"{release}.0", f"{release}.39"])
 
 
-def oci_of(project):
-    return (project / ".rayflake/eks/oci").resolve()
-
-
 @contextmanager
 def in_podman(project):
-    image = load(oci_of(project), f"localhost/rayflake-test:{secrets.token_hex(4)}")
+    image = load(last_layout(project), f"localhost/rayflake-test:{secrets.token_hex(4)}")
     try:
         yield image
     finally:
@@ -102,13 +107,13 @@ def test_a_uv_workspace_on_python_312(cli, tmp_path):
         word, version, cli_version = run_in(image, "bash", "-ec", script).stdout.splitlines()
         assert (word, version[:11], cli_version[:8]) == ("first", "Python 3.12", "rayflake")
 
-    before = oci_of(project)
+    before = last_layout(project)
     (project / "members/shared/shared/word").write_text("second")
     cli.shell("rayflake build", project)
-    assert changed_layers(before, oci_of(project)) == {"code"}
-    assert layers_of(oci_of(project))["code"]["size"] < 10_000
+    assert changed_layers(before, last_layout(project)) == {"code"}
+    assert layers_of(last_layout(project))["code"]["size"] < 10_000
 
-    assert manifest_digest(build_project(project)) == manifest_digest(oci_of(project))
+    assert manifest_digest(build_project(project)) == manifest_digest(last_layout(project))
     cli.shell("rayflake lock && rayflake lock --check", project)
 
 
@@ -226,7 +231,7 @@ def test_requirements_on_python_311_without_a_pyproject(cli, tmp_path):
     with in_podman(project) as image:
         assert_same_packages(image, venv)
         assert run_in(image, "python", "train.py").stdout == "from the second index\n"
-    assert manifest_digest(build_project(project)) == manifest_digest(oci_of(project))
+    assert manifest_digest(build_project(project)) == manifest_digest(last_layout(project))
 
 
 def test_a_pylock_that_uv_exported_and_a_setup_script_with_an_extension(cli, tmp_path):
@@ -314,7 +319,7 @@ def test_a_uv_workspace_with_torch_for_cuda_12_trains_with_two_workers(cli, tmp_
     said = cli.shell(f"uv lock --python {host_python('3.12', project)} && rayflake build --json", project)
     assert json.loads(said.stdout)["target"]["cuda"] == "12.8"
     assert "warning" not in said.stderr
-    assert {"torch", "triton", "ray", "cublas", "cudnn", "nccl"} < layers_of(oci_of(project)).keys()
+    assert {"torch", "triton", "ray", "cublas", "cudnn", "nccl"} < layers_of(last_layout(project)).keys()
     with in_podman(project) as image:
         assert run_in(image, "fit", options=["--shm-size=1g"]).stdout.splitlines()[-1] == "12.8 12.8"
         run_in(image, "python", "-c", "import ctypes; ctypes.CDLL('/usr/local/cuda/lib64/libcudart.so')")

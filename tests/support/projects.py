@@ -4,11 +4,16 @@ import base64
 import hashlib
 import json
 import secrets
+import shutil
 import sys
+import tempfile
 import zipfile
+from pathlib import Path
 
 from support.nix import FIXTURES, build_expression, call, copy_of
 from support.process import run
+
+_LAYOUTS = tempfile.TemporaryDirectory(prefix="layouts-")
 
 
 def rayflake(*arguments, **options):
@@ -43,7 +48,13 @@ def commit_all(folder):
 def built(project, *options, **run_options):
     """The OCI layout that `rayflake build` gives."""
     rayflake("build", project, *options, timeout=1800, **run_options)
-    return (project / ".rayflake/eks/oci").resolve()
+    return last_layout(project)
+
+
+def last_layout(project):
+    """A copy, which the next build leaves be."""
+    copy = Path(tempfile.mkdtemp(dir=_LAYOUTS.name), "oci")
+    return shutil.copytree(project / ".rayflake/eks/oci", copy, symlinks=True)
 
 
 def small_project(folder, settings=""):

@@ -7,7 +7,6 @@ import re
 import shutil
 import string
 from contextlib import nullcontext
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -21,7 +20,8 @@ from rayflake.plan.code.report import summary_line
 from rayflake.plan.code.secrets import holds_private_key
 from rayflake.plan.code.select import select_files
 from rayflake.plan.inputs import prepare_inputs
-from rayflake.plan.planner import make_plan
+from rayflake.plan.planner import plan_as_far_as_possible
+from rayflake.plan.text import outline_with_notes
 from rayflake_core.errors import UserError
 from support.projects import commit_all, git, write_files
 
@@ -35,7 +35,8 @@ def prepared(folder, settings="", *, head=""):
     files = {"pyproject.toml": f"{head}\n[tool.rayflake]\n{settings}", "pylock.toml": f'lock-version = "1.0"\n{own}'}
     project = load_project(write_files(folder, files))
     scratch = folder.parent / f"copies-{len(list(folder.parent.iterdir()))}"
-    inputs = prepare_inputs(project, make_plan(project), scratch)
+    inputs = prepare_inputs(project, outline_with_notes(plan_as_far_as_possible(project)), scratch)
+    inputs.copies.write(inputs.copies.places.of_image)
     copied = scratch / (inputs.copies.places.code or "none")
     names = (str(file.relative_to(copied)) for file in copied.rglob("*") if not file.is_dir() or file.is_symlink())
     assert sorted(names) == inputs.files.code.files
@@ -144,7 +145,7 @@ def test_too_much_code_is_refused_with_the_largest_file(name, tmp_path):
     os.truncate(folder / name, limits.MAX_BYTES + 1)
     with pytest.raises(UserError, match=f"largest file is .*{name}"):
         chosen(folder)
-    assert "50,001 files" in limits.excess(map(Path, map(str, range(50_001))))
+    assert "50,001 files" in limits.excess(map(str, range(50_001)))
 
 
 def test_a_package_named_result_goes_in_and_nixs_link_does_not(tmp_path):

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 
 from rayflake.flake import FLAKE
 from rayflake.model.project import load_project
-from rayflake_builders.lazy.spans import LONGEST_SPAN, span_starts, write_spans
+from rayflake_builders.lazy.spans import span_starts, write_spans
 from rayflake_builders.lazy.start_profile import STAGES, StartProfile
 from rayflake_core.errors import UserError
+from rayflake_core.layers.soci import LONGEST_SPAN
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 BIG = 2**25

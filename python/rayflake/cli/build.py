@@ -14,12 +14,12 @@ from rayflake.files import write_atomically
 from rayflake.image.build import Image, building
 from rayflake.image.reuse import Reuse
 from rayflake.image.trust import sources_for
+from rayflake.model.kinds import image_kind
 from rayflake.model.plan import Platform
-from rayflake.model.project import load_project
-from rayflake.plan.inventory import image_kind
-from rayflake.registry.copy import copy_image, layout_digest
+from rayflake.model.project import load_project_to_build
+from rayflake.registry.copy import copy_image, layout_digest, push_image
 from rayflake.registry.cosign import open_key
-from rayflake.registry.destination import parse_destination
+from rayflake.registry.destination import Destination, parse_destination
 from rayflake.registry.reference import Reference
 from rayflake.supply_chain.sbom import CYCLONEDX_FILE, SPDX_FILE
 from rayflake_core.errors import UserError
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DEST",
         action="append",
         default=[],
-        help="a skopeo destination: docker://REGISTRY/NAME:TAG, oci:DIR, ...; repeatable",
+        help="a destination: docker://REGISTRY/NAME:TAG, oci:DIR, ...; repeatable",
     )
     choice = parser.add_mutually_exclusive_group()
     add_reuse(choice, "look for signed layers in this repository too; repeatable")
@@ -47,43 +47,49 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _as_json(image: Image, references: list[str], target: Platform) -> Any:
-    layers = [part for part in image.parts if part.is_layer]
     return {
         "version": 1,
         "digest": layout_digest(image.oci),
         "references": references,
         "target": msgspec.to_builtins(target),
-        "reusedLayers": [part.name.removeprefix("layer-") for part in layers if part.is_reused],
+        "reusedLayers": [part.name.removeprefix("layer-") for part in image.base.layers if part.origin],
         "findings": [asdict(finding) for finding in image.findings],
     }
 
 
-def _reuse_for(args: argparse.Namespace, in_registry: list[Reference | None]) -> Reuse:
-    destinations = list(filter(None, in_registry))
+def _reuse_for(args: argparse.Namespace, destinations: list[Reference]) -> Reuse:
     if args.sign_layers is not None and not destinations:
         raise UserError("--sign-layers signs what is pushed. Add --to docker://REGISTRY/NAME, or leave it out.")
     signer = None if args.sign_layers is None else open_key(args.sign_layers, "--sign-layers")
     sources = sources_for(destinations, args.reuse, args.reuse_key, signer)
-    return Reuse(destinations, sources, copied_elsewhere=not all(in_registry), signer=signer)
+    return Reuse(destinations, [] if args.no_reuse else sources, signer)
 
 
 def run(args: argparse.Namespace) -> int:
-    in_registry = [parse_destination(each).in_registry for each in args.to]
-    reuse = _reuse_for(args, in_registry)
-    project = load_project(args.folder)
-    with building(project, args.image) as build:
-        image = build.image(None if args.no_reuse else reuse)
-        if args.sbom:
-            document = CYCLONEDX_FILE if args.sbom.name.lower().endswith(".cdx.json") else SPDX_FILE
-            write_atomically(args.sbom, (build.sbom() / document).read_bytes())
-        references = []
-        for destination, is_push in zip(args.to, in_registry, strict=True):
-            references.append(copy_image(image.oci, image.name, image.tag, build.skopeo(), destination))
-            if is_push:
-                record_push(
-                    project.folder, image_kind(args.image), references[-1], workbench=project.settings.workbench
-                )
-        reuse.publish(image.parts, verify=args.no_reuse)
-    references = references or [f"{image.name}@{layout_digest(image.oci)}"]
-    print(json.dumps(_as_json(image, references, build.plan.target), indent=2) if args.json else "\n".join(references))
+    destinations = list(map(parse_destination, args.to))
+    in_registry = [each.in_registry for each in destinations]
+    reuse = _reuse_for(args, list(filter(None, in_registry)))
+    project = load_project_to_build(args.folder)
+
+    def send(image: Image, destination: Destination) -> str:
+        if not (reference := destination.in_registry):
+            return copy_image(image.oci, image.name, image.tag, build.skopeo, destination)
+        pushed = push_image(image.oci, reference.or_tag(image.tag), reuse.repository(reference), image.base.origins)
+        record_push(project.folder, image_kind(args.image), str(pushed), workbench=project.settings.workbench)
+        return str(pushed)
+
+    def deliver(image: Image) -> str:
+        document = CYCLONEDX_FILE if args.sbom and args.sbom.name.lower().endswith(".cdx.json") else SPDX_FILE
+        if args.sbom and image.base.key not in has_sbom:
+            write_atomically(args.sbom, (image.sboms() / document).read_bytes())
+            has_sbom.add(image.base.key)
+        references = [send(image, each) for each in destinations] or [f"{image.name}@{layout_digest(image.oci)}"]
+        reuse.publish(image.base, build.known, verify=args.no_reuse)
+        as_json = _as_json(image, references, build.outline.target)
+        return json.dumps(as_json, indent=2) if args.json else "\n".join(references)
+
+    # A pipe must get it once, even if the image is delivered twice.
+    has_sbom: set[str] = set()
+    with building(project, args.image, reuse) as build:
+        print(build.deliver(deliver, whole=not (in_registry and all(in_registry))))
     return 0

@@ -4,6 +4,7 @@ import argparse
 
 from rayflake.cli.arguments import add_folder
 from rayflake.image.clean import free, links_of, share_of
+from rayflake.image.layouts import remove_images
 from rayflake.image.state import STATE_FOLDER
 from rayflake.model.project_folder import is_project
 from rayflake.run.loaded_images import remove_loaded_images
@@ -23,6 +24,8 @@ def run(args: argparse.Namespace) -> int:
     if not (links := links_of(folder)):
         if not is_project(folder):
             raise UserError(f"{folder} is no project, and has no builds in {STATE_FOLDER}. Name the project's folder.")
+        if not args.dry_run:
+            remove_images(folder / STATE_FOLDER)
         print(f"{folder} holds nothing in the Nix store.")
         return 0
     share = share_of(links) if args.dry_run else free(folder)

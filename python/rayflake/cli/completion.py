@@ -8,7 +8,7 @@ from typing import Any
 import shtab
 
 from rayflake.cli import COMMANDS
-from rayflake.plan.inventory import KINDS
+from rayflake.model.kinds import KINDS
 from rayflake_core.command_line import make_parser
 
 

@@ -7,8 +7,9 @@ import sys
 import msgspec
 
 from rayflake.cli.arguments import add_folder, add_image
+from rayflake.model.kinds import image_kind
 from rayflake.model.project import load_project
-from rayflake.plan.inventory import image_kind, planned_packages
+from rayflake.plan.inventory import planned_packages
 from rayflake.plan.planner import plan_as_far_as_possible
 from rayflake.plan.text import describe, note_on_ray
 

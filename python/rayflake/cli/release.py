@@ -4,12 +4,11 @@ import argparse
 
 from rayflake.cli.arguments import add_folder, add_image, add_reuse, add_reuse_key
 from rayflake.deploy.last_push import record_push
-from rayflake.image.build import building
+from rayflake.image.build import Image, building
 from rayflake.image.reuse import Reuse
 from rayflake.image.trust import sources_for
+from rayflake.model.kinds import image_kind
 from rayflake.model.project import load_project
-from rayflake.plan.inventory import image_kind
-from rayflake.programs import require
 from rayflake.registry.cosign import open_key
 from rayflake.registry.image import Layout
 from rayflake.supply_chain.release.commit import commit_of
@@ -31,17 +30,19 @@ def run(args: argparse.Namespace) -> int:
     repository = parse_repository(args.to)
     for tag in args.tag:
         check_tag(tag)
-    require("skopeo", "cosign")
     key = open_key(args.key, "--key")
     # Unlike a build, a release looks in its destination only if it is asked to.
     own = [each for each in args.reuse if each.name == repository.name]
     sources = sources_for(own, args.reuse, args.reuse_key)
     project = load_project(args.folder)
     commit = commit_of(args.folder)
-    with building(project, args.image) as build:
+
+    def release(image: Image) -> list[str]:
+        return publish(Layout(str(image.oci), image.oci), image.sboms(), repository, key, args.tag, commit)
+
+    with building(project, args.image, Reuse([], sources)) as build:
         # The layers are fetched, so that what is signed has been checked against its digests.
-        layout = build.image(Reuse([], sources, copied_elsewhere=True) if sources else None).oci
-        references = publish(Layout(str(layout), layout), build.sbom(), repository, key, args.tag, commit)
+        references = build.deliver(release, whole=True)
     record_push(project.folder, image_kind(args.image), references[0], workbench=project.settings.workbench)
     print("\n".join(references))
     return 0

@@ -1,6 +1,7 @@
 """`rayflake scan [PATH]`."""
 
 import argparse
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -41,12 +42,11 @@ def run(args: argparse.Namespace) -> int:
     allowlist = args.allowlist or (args.path if has_project else Path()) / FILE_NAME
     entries = read_allowlist(allowlist) if args.allowlist or allowlist.exists() else []
     require("grype")
-    if has_project:
-        with building(load_project(args.path), args.image) as build:
-            build.image()
-            sbom = build.sbom() / SPDX_FILE
-    packages = read_packages(sbom)
-    answer = ask_grype(sbom, packages)
+    with ExitStack() as built:
+        if has_project:
+            sbom = built.enter_context(building(load_project(args.path), args.image)).image().sboms() / SPDX_FILE
+        packages = read_packages(sbom)
+        answer = ask_grype(sbom, packages)
     verdict = judge(answer.findings, entries, datetime.now(UTC).date())
     print("\n".join(describe(verdict, answer, len(packages), allowlist)))
     return 0 if verdict.passed else 1

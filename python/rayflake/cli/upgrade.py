@@ -9,8 +9,9 @@ from pathlib import Path
 
 from rayflake.cli.arguments import add_folder, add_image
 from rayflake.image.store_lock import release_store
+from rayflake.model.kinds import image_kind
 from rayflake.model.project import Project, load_project
-from rayflake.plan.inventory import image_kind, planned_packages
+from rayflake.plan.inventory import planned_packages
 from rayflake.plan.planner import make_plan
 from rayflake.registry.image import open_image
 from rayflake.supply_chain.diff.compare import compare

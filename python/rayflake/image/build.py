@@ -1,6 +1,7 @@
 """Building a project's image, with progress on standard error.
 
-It goes in two stages: the base, which follows from the plan, and then the code. An edit repeats the second alone.
+The base follows from the plan, and the code goes on top. Planning and Nix are slow even to load, so each is imported
+only when neither the last build nor a registry makes it needless.
 """
 
 import errno
@@ -9,181 +10,189 @@ import json
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
-from msgspec import structs, to_builtins
+from msgspec import to_builtins
 
-from rayflake.image import nix
-from rayflake.image.fetch import fetch_missing
-from rayflake.image.own_version import version_from_git
-from rayflake.image.reuse import Part, Reuse
-from rayflake.image.state import STATE_FOLDER, own_digest, recall, remember, state_folder
-from rayflake.model.plan import OwnPackage
-from rayflake.model.project import Project
-from rayflake.model.reading import digest_of
+from rayflake.image import assembly, layouts
+from rayflake.image.held_folders import scratch_folder
+from rayflake.image.parts import Base, part_in
+from rayflake.image.recognition import Known, Recognition
+from rayflake.image.reuse import Reuse
+from rayflake.image.state import STATE_FOLDER, key_of, local_key, recall, remember, state_folder
+from rayflake.model.kinds import image_kind
+from rayflake.model.plan import Plan
+from rayflake.model.project import Project, check_pyproject
 from rayflake.plan.code.report import summary_line
 from rayflake.plan.inputs import prepare_inputs
-from rayflake.plan.inventory import image_kind
-from rayflake.plan.planner import plan_as_far_as_possible
-from rayflake.plan.text import note_on_ray
+from rayflake.plan.outline import Outline
+from rayflake.registry.faults import LostBlobs
 from rayflake.registry.reference import valid_name
-from rayflake_core.audit.finding import Finding, describe, is_silenced
+from rayflake_core.audit.finding import Finding, describe, is_silenced, stop_for
 from rayflake_core.errors import UserError
 
-Step = dict[str, str]
+if TYPE_CHECKING:
+    from rayflake.image.with_nix import WithNix
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
 class Image:
     name: str
     tag: str
-    # Where layers were left in a registry, this layout lacks their blobs, and can be copied only there.
+    # It lasts as long as this process. Unless it was asked for whole, it lacks the blobs of reused layers.
     oci: Path
-    parts: list[Part]
+    base: Base
     # Those that are not silenced.
     findings: list[Finding]
+    scratch: Path
 
-
-def _with_version(project: Project, own: OwnPackage) -> OwnPackage:
-    is_dynamic = own.build and not own.version
-    return structs.replace(own, version_from_git=version_from_git(project.folder / own.path)) if is_dynamic else own
+    def sboms(self) -> Path:
+        """A folder with both, which lasts as long as the build."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch), "sbom")
+        assembly.write_sboms(self.base, folder)
+        return folder
 
 
 class Build:
-    """One build of one image. Nix reads only the plan and the copies that are made here, never the project's folder."""
+    """One build of one image."""
 
-    def __init__(self, project: Project, image: str, scratch: Path) -> None:
-        self._project, self._kind, self._scratch = project, image_kind(image), scratch
-        self._planning = plan_as_far_as_possible(project)
-        plan = self._planning.checked()
-        self._inputs = prepare_inputs(project, plan, scratch / "copies")
-        self.files, copies = self._inputs.files, self._inputs.copies
-        # The folder counts: a project that was moved or copied has links that Nix doesn't know as roots.
-        self.base_key = digest_of([to_builtins(plan), self._kind, copies.base_digest, own_digest(), project.folder])
-        self.plan = structs.replace(plan, own=tuple(_with_version(project, own) for own in plan.own))
-        self._key = digest_of([self.base_key, copies.code_digest, to_builtins(self.plan.own)])
-        sources = {"folder": str(project.folder), "copies": str(scratch / "copies"), "places": copies.places}
-        self._request: dict[str, Any] = to_builtins({"plan": self.plan, "image": self._kind, "sources": sources})
-        self._parts: list[Part] = []
-        self._skopeo: Step = {}
+    def __init__(self, project: Project, image: str, scratch: Path, reuse: Reuse | None) -> None:
+        self._project, self._kind, self._scratch, self._reuse = project, image_kind(image), scratch, reuse
+        self._plan: Plan | None = None
+        self._nix: WithNix | None = None
+        self._recognition = Recognition(project)
+        self.known: Known | None = self._recognition.in_project() or (
+            reuse.outline(self._recognition) if reuse else None
+        )
+        self._copy_files(self.known.outline if self.known else self._make_plan())
 
-    @property
-    def _state(self) -> Path:
-        return state_folder(self._project, self._kind)
+    def _make_plan(self) -> Outline:
+        check_pyproject(self._project.folder, self._project.pyproject)
+        from rayflake.plan.planner import plan_as_far_as_possible
+        from rayflake.plan.text import outline_with_notes
+
+        planning = plan_as_far_as_possible(self._project)
+        self._plan, outline = planning.checked(), outline_with_notes(planning)
+        self.known = self._recognition.record(planning, outline)
+        return outline
+
+    def _copy_files(self, outline: Outline) -> None:
+        self.outline = outline
+        self._inputs = prepare_inputs(self._project, outline, self._new_folder() / "copies")
+        self.files = self._inputs.files
+        self.base_key = key_of("base", self._kind, outline.digest, self._inputs.copies.base_digest)
+
+    def _new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self._scratch))
+
+    def _with_nix(self) -> "WithNix":
+        from rayflake.image.with_nix import WithNix
+
+        if self._plan is None and (outline := self._make_plan()) != self.outline:
+            self._copy_files(outline)
+        assert self._plan
+        self._nix = self._nix or WithNix(self._project, self._kind, self._plan, self._inputs.copies, self._scratch)
+        return self._nix
 
     def own_source_digests(self, names: Sequence[str]) -> dict[str, str]:
         """Of those among the files that a backend gets, as they were copied."""
-        copies = {name: self._scratch / "copies" / str(self._inputs.copies.places.own_source) / name for name in names}
-        return {name: hashlib.sha256(file.read_bytes()).hexdigest() for name, file in copies.items() if file.is_file()}
+        contents = {name: self._inputs.copies.own_source_file(name) for name in names}
+        return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items() if content is not None}
 
-    def _evaluate(self, attribute: str, parts: Sequence[Part] = ()) -> Any:
-        return nix.evaluate(attribute, self._request | {"finished": {part.name: part.path for part in parts}})
+    def _recorded_base(self) -> Base | None:
+        record = recall(self._project.path(STATE_FOLDER) / self._kind / "base", local_key(self._project, self.base_key))
+        parts = [part_in(Path(each["path"]), each["name"], each["key"]) for each in record["parts"]] if record else []
+        return Base(self.base_key, parts) if parts else None
 
-    def _realise(self, steps: Sequence[Step], link: Path | None = None) -> None:
-        derivations = [step["drvPath"] for step in steps]
-        if derivations:
-            unbuilt = nix.unbuilt(derivations)
-            nix.bootstrap()
-            fetch_missing(self._project, self.plan.lock, unbuilt)
-            nix.realise(derivations, len(unbuilt), link or self._scratch / steps[0]["name"])
+    def _registrys_base(self, *, whole: bool) -> Base | None:
+        # The store may have layers that would otherwise be downloaded.
+        if self._reuse is None or (whole and shutil.which("nix-store")):
+            return None
+        if base := self._reuse.base(self.base_key):
+            print("A registry has every layer below the code.", file=sys.stderr)
+        return base
 
-    def _build_base(self, reuse: Reuse | None) -> list[str]:
-        """Returns the derivations that it needed."""
-        nix.bootstrap()
-        base = self._evaluate("base")
-        self._skopeo, steps = base["skopeo"], base["parts"]
-        # A part's store path follows from all that goes into it, and is known before any of that is downloaded.
-        planned = [Part(step["name"], Path(step["path"]).name.partition("-")[0], step["path"]) for step in steps]
-        absent = nix.absent([part.path for part in planned])
-        taken = reuse.take(planned, absent, self._scratch) if reuse and absent else []
-        if taken:
-            # What the store has already would be built again if it were evaluated on top of a reused part.
-            steps = self._evaluate("base", taken + [part for part in planned if part.path not in absent])["parts"]
-        self._realise(steps)
-        built = [Part(step["name"], "", step["path"]) for step in steps]
-        found = {part.name: part for part in planned + built + taken}
-        self._parts = [Part(part.name, part.key, found[part.name].path, found[part.name].is_reused) for part in planned]
-        return [step["drvPath"] for step in steps]
+    def _assemble(self, base: Base, tag: str) -> Path:
+        """Returns the folder with the layout and the findings of the code's audit."""
+        project, copies, is_built = self._project, self._inputs.copies, self.outline.runs_a_backend
 
-    def _keep_base(self, derivations: list[str]) -> None:
-        """A base with reused parts is not recorded: the registry may lose them, and the next build may not trust it."""
-        if not any(part.is_reused for part in self._parts):
-            record = {"key": self.base_key, "parts": [asdict(part) for part in self._parts], "skopeo": self._skopeo}
-            inputs = [*nix.inputs_of(derivations), self._skopeo["drvPath"]]
-            nix.keep([nix.evaluate("keep", {"record": record, "inputs": inputs})], self._state / "base")
-        for fetched in self._state.parent.glob(f"fetched-{self._kind}.*"):
-            shutil.rmtree(fetched, ignore_errors=True)
+        def write(folder: Path) -> None:
+            if is_built:
+                code: Path | None = self._with_nix().code_layer()
+            else:
+                code = assembly.write_code(self.outline, copies, project, self._new_folder())
+            found = assembly.audit_code(base, code) if code and (is_built or copies.places.has_libraries) else []
+            remember(folder / "findings.json", list(map(asdict, found)))
+            assembly.write_layout(folder / "oci", base, code, tag, lazy=project.settings.lazy)
 
-    def _add_code(self) -> dict[str, Any]:
-        result = self._evaluate("image", self._parts)
-        is_whole = all(part.is_whole for part in self._parts)
-        if not is_whole:
-            (self._state / "oci").unlink(missing_ok=True)
-        self._realise([result["oci"]], self._state / "oci" if is_whole else None)
-        found = [each for audit in result["audits"] for each in json.loads(Path(audit, "findings.json").read_bytes())]
-        return {"key": self._key, "oci": result["oci"], "findings": found}
+        own = self._with_nix().plan.own if is_built else self.outline.own
+        parts = [(part.folder, dict(part.records)) for part in base.parts]
+        key = key_of(base.key, parts, copies.code_digest, to_builtins(own), tag)
+        return layouts.image_folder(state_folder(project, self._kind), key, write)
 
-    def _report(self, audited: list[dict[str, Any]]) -> list[Finding]:
+    def _judge(self, base: Base, folder: Path) -> list[Finding]:
+        audited = base.with_record("findings.json").document("findings.json")
+        audited += json.loads((folder / "findings.json").read_bytes())
         findings = [Finding(**each) for each in audited] + self._inputs.findings
-        remember(self._state / "findings.json", [asdict(finding) for finding in findings])
-        shown = [finding for finding in findings if not is_silenced(finding, self.plan.settings.ignore_findings)]
+        remember(state_folder(self._project, self._kind) / "findings.json", list(map(asdict, findings)))
+        shown = [finding for finding in findings if not is_silenced(finding, self._project.settings.ignore_findings)]
+        stop_for(shown)
         for finding in shown:
             print(f"warning: {describe(finding)}", file=sys.stderr)
         return shown
 
-    def image(self, reuse: Reuse | None = None) -> Image:
-        print(*filter(None, [summary_line(self.files), note_on_ray(self._planning)]), sep="\n", file=sys.stderr)
-        state = self._project.path(STATE_FOLDER) / self._kind
-        base = recall(state / "base", self.base_key) if shutil.which("nix-instantiate") else None
-        if base:
-            self._parts, self._skopeo = [Part(**part) for part in base["parts"]], base["skopeo"]
-            last = recall(state / "last.json", self._key)
-            is_kept = last and (state / "oci").resolve() == Path(last["oci"]["path"]) and (state / "oci").exists()
-            result = last if last and is_kept else self._add_code()
-        else:
-            derivations = self._build_base(reuse)
-            result = self._add_code()
-            self._keep_base([*derivations, result["oci"]["drvPath"]])
-        remember(self._state / "last.json", result)
-        settings = self.plan.settings
-        name, tag = settings.name or valid_name(self.plan.project.name), settings.tag or self._kind
-        return Image(name, tag, Path(result["oci"]["path"]), self._parts, self._report(result["findings"]))
+    def _image(self, *, whole: bool) -> Image:
+        finished = self._recorded_base() or self._registrys_base(whole=whole)
+        base = finished or self._with_nix().base(self.base_key, self._reuse)
+        settings = self._project.settings
+        name, tag = settings.name or valid_name(self._project.description.name), settings.tag or self._kind
+        folder = self._assemble(base, tag)
+        if not finished:
+            self._with_nix().keep(base)
+        findings, oci = self._judge(base, folder), folder / "oci"
+        if whole:
+            assembly.fetch_lacking(oci, base)
+        layouts.set_last(state_folder(self._project, self._kind), None if assembly.lacking_in(oci, base) else oci)
+        return Image(name, tag, oci, base, findings, self._scratch)
+
+    def deliver(self, use: Callable[[Image], _Result], *, whole: bool) -> _Result:
+        """Has `use` take the image. What a registry turns out to have lost is built, and `use` is called again."""
+        print(*filter(None, [summary_line(self.files), self.outline.note]), sep="\n", file=sys.stderr)
+        while True:
+            try:
+                return use(self._image(whole=whole))
+            except LostBlobs as lost:
+                if not (self._reuse and self._reuse.do_without(lost.digests)):
+                    raise
+                print(f"warning: {lost}\nWhat it held is built instead.", file=sys.stderr)
+
+    def image(self) -> Image:
+        return self.deliver(lambda image: image, whole=True)
 
     def skopeo(self) -> Path:
-        """After `image`."""
-        link = self._state / "skopeo"
-        if not (link.exists() and link.resolve() == Path(self._skopeo["path"])):
-            self._realise([self._skopeo], link)
-        return Path(self._skopeo["path"], "bin/skopeo")
+        from rayflake.image.with_nix import skopeo_for
 
-    def sbom(self) -> Path:
-        """The folder with the SBOMs. After `image`."""
-        step = self._evaluate("sbom", self._parts)
-        self._realise([step], self._state / "sbom")
-        return Path(step["path"])
+        return skopeo_for(self._project, self._kind, self.outline.lock)
 
     def fetch(self) -> None:
-        nix.bootstrap()
-        base = self._evaluate("base")
-        derivations = [step["drvPath"] for step in (self._evaluate("image")["oci"], base["skopeo"])]
-        if added := fetch_missing(self._project, self.plan.lock, nix.unbuilt(derivations)):
-            folder = tempfile.mkdtemp(prefix=f"fetched-{self._kind}.", dir=self._state.parent)
-            nix.keep(added, Path(folder, "file"))
+        self._with_nix().fetch()
 
 
 @contextmanager
-def building(project: Project, image: str) -> Iterator[Build]:
-    with tempfile.TemporaryDirectory(prefix="rayflake-") as scratch:
+def building(project: Project, image: str, reuse: Reuse | None = None) -> Iterator[Build]:
+    with scratch_folder() as scratch:
         try:
-            yield Build(project, image, Path(scratch))
+            yield Build(project, image, scratch, reuse)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             raise UserError(
-                f"the disk is full. Free space in {Path(scratch).parent} and in {project.folder} "
+                f"the disk is full. Free space in {scratch.parent} and in {project.folder} "
                 "(`nix-collect-garbage` may help), then run the same command again."
             ) from None

@@ -1,36 +1,41 @@
-"""How a registry holds the entries that say which layer a key gives. Whatever is not exactly so is passed over.
+"""How a registry holds the entries that say what a key gives. Whatever is not exactly so is passed over.
 
-A build leaves one OCI manifest, tagged `rayflake-cache-TIME-KEYS`, so that neither a moving tag nor the referrers API
-is needed. Each of its blobs is the entry of one part: that part's files, without the layer itself or its SOCI index.
-The manifest may have a signature of its entries' digests as an annotation, which needs no further tag either.
+A build leaves one OCI manifest, whose blobs are entries: a part's files without its blobs, the list of a base's parts,
+or a project's outline. The manifest has a tag for each key that had none, so a key is asked for by its name, and
+neither a listing, a moving tag nor the referrers API is needed. It may have a signature of its entries' digests.
 """
 
-import gzip
-import hashlib
+import base64
 import json
 import re
-import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
+import msgspec
+import zstandard
 from msgspec import Struct
 
-from rayflake.documents import BadDocument, Count, decode
+from rayflake.documents import Count, decode
+from rayflake.image.parts import Files, Part
 from rayflake.registry import oci
-from rayflake.registry.cosign import Key, PublicKey
 from rayflake.registry.reference import is_digest
-from rayflake_core.trees import files_under
+from rayflake_core.layers.layout import BLOB_RECORDS, MANIFEST, digest_of_bytes
 
-MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
-CONFIG = b'{"rayflakeCache":1}'
+if TYPE_CHECKING:
+    from rayflake.registry.cosign import Key, PublicKey
+
+CONFIG = b'{"rayflakeCache":2}'
 LARGEST_ENTRY = 2**28
-# The files of a part that the image has as blobs, and the records of their digests.
-BLOB_RECORDS = {"layer": "layer.json", "ztoc": "lazy.json"}
+# The names of the two entries that are no parts. Each has one file, of the same name.
+BASE, OUTLINE = "base", "outline"
 
-_KEY, _SIGNATURE = "rayflake.key", "rayflake.signature"
-_TAG = re.compile(r"rayflake-cache-\d{17}-[0-9a-f]{16}")
+# GitLab's registry refuses any type that is not on its list.
+_CONFIG_TYPE, _ENTRY_TYPE = "application/vnd.unknown.config.v1+json", "binary/octet-stream"
+_KEY, _CONTENT, _SIGNATURE = "rayflake.key", "rayflake.content", "rayflake.signature"
+_LARGEST_INLINE = 2**16
+# Where tags are immutable, or another key has signed, a key's first tag cannot serve.
+_TAGS_FOR_A_KEY = 4
 _FILE_NAME = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*", re.ASCII)
 
 
@@ -41,18 +46,20 @@ class Listing:
     # The digest of each key's entry. An entry has the digest of its layer, so a signature covers that too.
     entries: dict[str, str]
     signature: str | None = None
+    # By digest, the entries that the manifest holds itself.
+    inline: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def statement(self) -> bytes:
-        return json.dumps(["rayflake-cache", 1, self.entries], sort_keys=True).encode()
+        return json.dumps(["rayflake-cache", 2, self.entries], sort_keys=True).encode()
 
-    def is_signed_by(self, keys: Iterable[PublicKey]) -> bool:
+    def is_signed_by(self, keys: Iterable["PublicKey"]) -> bool:
         return self.signature is not None and any(key.has_signed(self.statement, self.signature) for key in keys)
 
 
 class _Entry(Struct):
     seal: str
-    files: dict[str, str]
+    files: dict[str, bytes]
 
 
 class _BlobRecord(Struct):
@@ -60,94 +67,87 @@ class _BlobRecord(Struct):
     size: Count
 
 
-def _digest(content: bytes) -> str:
-    return f"sha256:{hashlib.sha256(content).hexdigest()}"
+class ListedPart(Struct):
+    name: str
+    key: str
+    records: dict[str, bytes]
 
 
-def _ending(keys: Iterable[str]) -> str:
-    return hashlib.sha256(" ".join(sorted(keys)).encode()).hexdigest()[:16]
-
-
-def new_tag(keys: Sequence[str]) -> str:
-    return f"rayflake-cache-{datetime.now(UTC).strftime('%Y%m%d%H%M%S%f')[:17]}-{_ending(keys)}"
-
-
-def is_for(tag: str, keys: Sequence[str]) -> bool:
-    return tag.endswith(_ending(keys))
-
-
-def best_first(tags: Iterable[str], keys: Sequence[str]) -> list[str]:
-    """The cache's tags: those for exactly these keys, and then the newest."""
-    ending = _ending(keys)
-    return sorted(filter(_TAG.fullmatch, tags), key=lambda tag: (tag.endswith(ending), tag), reverse=True)
+def tags_for(key: str) -> list[str]:
+    return [f"rayflake-cache-{key}" + f"-{number + 1}" * bool(number) for number in range(_TAGS_FOR_A_KEY)]
 
 
 def listing_of(entries: Mapping[str, bytes]) -> Listing:
-    return Listing({key: _digest(content) for key, content in entries.items()})
+    return Listing({key: digest_of_bytes(content) for key, content in entries.items()})
 
 
-def manifest_of(entries: Mapping[str, bytes], signer: Key | None = None) -> bytes:
+def manifest_of(entries: Mapping[str, bytes], signer: "Key | None" = None, inline: Collection[str] = ()) -> bytes:
+    """It repeats the entries of the `inline` keys. So an edit needs no download, nor the right to make one."""
+
     def describe(content: bytes, media_type: str) -> dict[str, object]:
-        return {"mediaType": media_type, "digest": _digest(content), "size": len(content)}
+        return {"mediaType": media_type, "digest": digest_of_bytes(content), "size": len(content)}
 
-    manifest = {
-        "schemaVersion": 2,
-        "mediaType": MANIFEST_TYPE,
-        "config": describe(CONFIG, "application/vnd.rayflake.cache.config.v1+json"),
-        "layers": [
-            describe(content, "application/vnd.rayflake.cache.entry.v1+gzip") | {"annotations": {_KEY: key}}
-            for key, content in entries.items()
-        ],
-    }
+    def annotations(key: str, content: bytes) -> dict[str, str]:
+        is_inline = key in inline and len(content) <= _LARGEST_INLINE
+        return {_KEY: key} | ({_CONTENT: base64.b64encode(content).decode()} if is_inline else {})
+
+    layers = [describe(each, _ENTRY_TYPE) | {"annotations": annotations(key, each)} for key, each in entries.items()]
+    manifest = {"schemaVersion": 2, "mediaType": MANIFEST, "config": describe(CONFIG, _CONFIG_TYPE), "layers": layers}
     if signer:
         failure = "the image is pushed, but cosign could not sign its layers' entries. Run the build again."
         manifest["annotations"] = {_SIGNATURE: signer.signature_of(listing_of(entries).statement, failure)}
     return json.dumps(manifest, separators=(",", ":")).encode()
 
 
-def listing_in(manifest: bytes | None) -> Listing:
+def listing_in(manifest: bytes) -> Listing:
     try:
-        content = decode(manifest or b"", oci.Manifest)
-    except BadDocument:
+        content = decode(manifest, oci.Manifest)
+        blobs = content.layers if content.config.digest == digest_of_bytes(CONFIG) else []
+        noted = [(blob.digest, blob.annotations or {}) for blob in blobs if is_digest(blob.digest)]
+        inline = [base64.b64decode(notes[_CONTENT]) for _, notes in noted if _CONTENT in notes]
+    except ValueError:
         return Listing({})
-    blobs = content.layers if content.config.digest == _digest(CONFIG) else []
-    entries = {
-        key: blob.digest for blob in blobs if (key := (blob.annotations or {}).get(_KEY)) and is_digest(blob.digest)
-    }
-    return Listing(entries, (content.annotations or {}).get(_SIGNATURE))
+    entries = {notes[_KEY]: digest for digest, notes in noted if _KEY in notes}
+    return Listing(entries, (content.annotations or {}).get(_SIGNATURE), {digest_of_bytes(e): e for e in inline})
 
 
-def _seal(key: str, name: str, files: Mapping[str, str]) -> str:
+def _seal(key: str, name: str, files: Files) -> str:
     """Ties the files to their key, so that an entry that was edited or mixed up is not taken for a sound one."""
-    return _digest(json.dumps([key, name, files], sort_keys=True).encode())
+    return digest_of_bytes(msgspec.msgpack.encode([key, name, sorted(files.items())]))
 
 
-def blobs_of(part: Path) -> list[Path]:
-    return [part / blob for blob, record in BLOB_RECORDS.items() if (part / record).exists()]
+def pack_entry(key: str, name: str, files: Files) -> bytes:
+    """The same bytes on every machine."""
+    return zstandard.compress(msgspec.msgpack.encode(_Entry(_seal(key, name, files), dict(sorted(files.items())))))
 
 
-def pack_entry(key: str, name: str, part: Path) -> bytes:
-    blobs = blobs_of(part)
-    paths = (file for file in files_under(part) if file not in blobs)
-    files = {str(file.relative_to(part)): file.read_bytes().decode() for file in paths}
-    return gzip.compress(json.dumps({"seal": _seal(key, name, files), "files": files}).encode(), 6, mtime=0)
-
-
-def unpack_entry(content: bytes, key: str, name: str, folder: Path) -> bool:
-    """False unless it is a sound entry for that part."""
-    try:
-        entry = decode(zlib.decompressobj(wbits=31).decompress(content, LARGEST_ENTRY), _Entry)
-        files = entry.files
-        if entry.seal != _seal(key, name, files) or not all(map(_FILE_NAME.fullmatch, files)):
-            return False
-        if files.keys() & BLOB_RECORDS or name.startswith("layer-") != (BLOB_RECORDS["layer"] in files):
-            return False
-        for record in files.keys() & BLOB_RECORDS.values():
-            if not is_digest(decode(files[record].encode(), _BlobRecord).digest):
-                return False
-    except (zlib.error, BadDocument):
+def _has_sound_records(name: str, files: Files) -> bool:
+    if files.keys() & BLOB_RECORDS or name.startswith("layer-") != (BLOB_RECORDS["layer"] in files):
         return False
-    for file, text in files.items():
-        (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        (folder / file).write_bytes(text.encode())
-    return bool(files)
+    return all(is_digest(decode(files[each], _BlobRecord).digest) for each in files.keys() & BLOB_RECORDS.values())
+
+
+def unpack_entry(content: bytes, key: str, name: str) -> Files | None:
+    """None unless it is a sound entry of that key and name."""
+    try:
+        if not 0 < zstandard.frame_content_size(content) <= LARGEST_ENTRY:
+            return None
+        entry = msgspec.msgpack.decode(zstandard.decompress(content), type=_Entry)
+        is_sound = entry.seal == _seal(key, name, entry.files) and all(map(_FILE_NAME.fullmatch, entry.files))
+        return entry.files if is_sound and entry.files and _has_sound_records(name, entry.files) else None
+    except (zstandard.ZstdError, msgspec.DecodeError, ValueError):
+        return None
+
+
+def list_of(parts: Sequence[Part]) -> bytes:
+    return msgspec.msgpack.encode(
+        [ListedPart(each.name, each.key, dict(sorted(each.records.items()))) for each in parts]
+    )
+
+
+def parts_in(document: bytes) -> list[ListedPart]:
+    try:
+        parts = msgspec.msgpack.decode(document, type=list[ListedPart])
+        return parts if all(_has_sound_records(part.name, part.records) for part in parts) else []
+    except (msgspec.DecodeError, ValueError):
+        return []

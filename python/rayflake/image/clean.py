@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rayflake.flake import pinned
 from rayflake.image import nix
+from rayflake.image.layouts import remove_images
 from rayflake.image.state import STATE_FOLDER
 from rayflake.image.store_lock import store_folder, store_to_ourselves
 from rayflake_core.errors import UserError
@@ -93,6 +94,7 @@ def free(folder: Path) -> Share:
         except BaseException:
             _put_back(links)
             raise
+        remove_images(folder / STATE_FOLDER)
     return share
 
 

@@ -1,7 +1,6 @@
 """Downloading as the user, so that their mirrors, passwords and certificates count and none reaches the store."""
 
 import json
-import re
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -13,16 +12,12 @@ from rayflake.locks.access import add_access
 from rayflake.model.project import Project
 from rayflake_builders.seed.plant import download_many
 
-# Steps that an edit of the code runs. None is a download, and asking Nix so would be a tenth of that build.
-_NO_DOWNLOAD = re.compile(r".*-(layer-code|audit-of-code|image-[a-z0-9-]+-oci)\.drv")
-
 
 def fetch_missing(project: Project, lock: str, unbuilt: Sequence[str]) -> list[str]:
     """Adds the downloads among those derivations to the store, and returns their paths."""
-    candidates = [derivation for derivation in unbuilt if not _NO_DOWNLOAD.fullmatch(derivation)]
     artifacts = [
         json.loads(variables["spec"]) | {"storeName": variables["name"], "path": variables["out"]}
-        for variables in (nix.variables_of(candidates) if candidates else [])
+        for variables in (nix.variables_of(unbuilt) if unbuilt else [])
         if "outputHash" in variables and "spec" in variables
     ]
     if artifacts:

@@ -1,154 +1,157 @@
-"""Taking an image's finished parts from a registry, and leaving there what lets the next build do so."""
+"""Taking what registries have of an image, and leaving there what lets the next build do so."""
 
-import json
 import sys
-from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from typing import TYPE_CHECKING, TypeVar
 
-from rayflake.image import cache_format, nix
+import msgspec
+
+from rayflake.image import cache_format
+from rayflake.image.cache import Cache
+from rayflake.image.cache_format import BASE, OUTLINE, Listing
+from rayflake.image.parts import RECORDS, Base, Files, Origin, Part
+from rayflake.image.recognition import Known, Recognition
 from rayflake.image.trust import Source
-from rayflake.registry.cosign import Key, PublicKey
+from rayflake.registry.faults import LostBlobs, RegistryError, in_parallel
 from rayflake.registry.reference import Reference
-from rayflake.registry.repository import RegistryError, Repository
+from rayflake.registry.repository import Repository
 
-# How many of a repository's cache manifests are searched, newest first.
-_MOST_MANIFESTS = 20
-_AT_ONCE = 8
+if TYPE_CHECKING:
+    from rayflake.registry.cosign import Key
 
-
-@dataclass(frozen=True)
-class Part:
-    """A layer, the configuration or the audit of an image, as a folder in the store."""
-
-    name: str
-    # The hash of all that goes into it.
-    key: str
-    path: str
-    is_reused: bool = False
-
-    @property
-    def is_layer(self) -> bool:
-        return self.name.startswith("layer-")
-
-    @property
-    def is_whole(self) -> bool:
-        return all(file.exists() for file in cache_format.blobs_of(Path(self.path)))
+_Taken = TypeVar("_Taken")
 
 
-def _warn(error: RegistryError, consequence: str) -> None:
-    print(f"warning: {error}; {consequence}.", file=sys.stderr)
-
-
-def _offers(
-    source: Repository, signers: Sequence[PublicKey] | None, keys: Sequence[str], wanted: Collection[str]
-) -> Iterator[dict[str, str]]:
-    """The entries of each manifest that may be trusted, best first, for as long as any key is still `wanted`."""
-    passed_over: set[str] = set()
-    for tag in cache_format.best_first(source.tags(), keys)[:_MOST_MANIFESTS]:
-        if not wanted:
-            break
-        listing = cache_format.listing_in(source.manifest(tag))
-        if useful := {key: entry for key, entry in listing.entries.items() if key in wanted}:
-            if signers is None or listing.is_signed_by(signers):
-                yield useful
-            else:
-                passed_over.update(useful)
-    if not passed_over.isdisjoint(wanted):
-        print(
-            f"warning: {source.name} has layers that none of your keys has signed, so they are not taken from there. "
-            "A build signs what it pushes with `--sign-layers KEY`.",
-            file=sys.stderr,
-        )
+def _warn(error: Exception, consequence: str) -> None:
+    print(f"warning: {consequence}: {error}", file=sys.stderr)
 
 
 class Reuse:
-    """`destinations` are the repositories that the image goes to. Without `copied_elsewhere`, it goes nowhere else."""
+    """`destinations` are the repositories that the image goes to, and `sources` those that parts may come from."""
 
     def __init__(
-        self,
-        destinations: Sequence[Reference],
-        sources: Sequence[Source],
-        *,
-        copied_elsewhere: bool,
-        signer: Key | None = None,
+        self, destinations: Sequence[Reference], sources: Sequence[Source], signer: "Key | None" = None
     ) -> None:
-        repositories = {each.name: Repository(each) for each in [*destinations, *(each.repository for each in sources)]}
-        self._destinations = [repositories[name] for name in dict.fromkeys(each.name for each in destinations)]
-        self._sources = [(repositories[each.repository.name], each.signers) for each in sources]
-        self._signer = signer
-        self._needs_blobs = copied_elsewhere or not destinations
-        self._searched = False
+        named = [*destinations, *(each.repository for each in sources)]
+        self._caches = {each.name: Cache(Repository(each)) for each in named}
+        self._destinations = [self._caches[name] for name in dict.fromkeys(each.name for each in destinations)]
+        self._sources, self._signer = list(sources), signer
+        self._lost: set[str] = set()
+        self._passed_over: dict[str, str] = {}
 
-    def _place_blob(self, file: Path, source: Repository) -> bool:
-        """Has each destination hold the blob, or else fetches it to the file."""
-        record = json.loads(file.with_name(cache_format.BLOB_RECORDS[file.name]).read_bytes())
-        digest, size = record["digest"], record["size"]
+    @property
+    def destinations(self) -> list[Repository]:
+        return [each.repository for each in self._destinations]
 
-        def holds(destination: Repository) -> bool:
-            return destination.has_blob(digest, size) or (
-                destination is not source and destination.mount(digest, source) and destination.has_blob(digest, size)
-            )
+    def repository(self, reference: Reference) -> Repository:
+        return self._caches[reference.name].repository
 
-        if not self._needs_blobs and all(map(holds, self._destinations)):
-            return True
-        return source.download(digest, size, file)
+    def do_without(self, digests: Collection[str]) -> bool:
+        """Returns whether that changes anything."""
+        is_news = not self._lost.issuperset(digests)
+        self._lost.update(digests)
+        for each in self._caches.values():
+            each.repository.forget_blobs()
+        return is_news
 
-    def _unpack(self, part: Part, source: Repository, entry: str, folder: Path) -> bool:
-        try:
-            content = source.blob(entry, cache_format.LARGEST_ENTRY)
-            return (
-                content is not None
-                and cache_format.unpack_entry(content, part.key, part.name, folder)
-                and all(self._place_blob(file, source) for file in cache_format.blobs_of(folder))
-            )
-        except RegistryError as error:
-            _warn(error, f"{part.name} is not taken from there")
-            return False
+    def _offers(self, source: Source, key: str, name: str) -> Iterator[tuple[Listing, Files]]:
+        found, tried = self._caches[source.repository.name], set(self._lost)
+        for listing in found.listings_for(key):
+            if source.signers is not None and not found.is_signed(listing, source.signers):
+                self._passed_over[key] = source.repository.name
+            elif listing.entries[key] not in tried:
+                tried.add(listing.entries[key])
+                if files := found.read(listing, key, name):
+                    yield listing, files
 
-    def take(self, parts: Sequence[Part], absent: Collection[str], scratch: Path) -> list[Part]:
-        """Those of the parts with an `absent` path that a registry has, now in the store."""
-        wanted = {part.key: part for part in parts if part.path in absent}
-        folders: dict[Part, Path] = {}
-        self._searched, tried = True, set()
-        for source, signers in self._sources:
+    def _find(self, key: str, name: str, take: Callable[[Cache, Listing, Files], _Taken | None]) -> _Taken | None:
+        """What `take` makes of the first entry that serves. A source that fails is not asked again."""
+        for source in list(self._sources):
             try:
-                for offered in _offers(source, signers, [part.key for part in parts], wanted):
-                    with ThreadPoolExecutor(_AT_ONCE) as pool:
-                        jobs = {}
-                        for key, entry in offered.items():
-                            if (attempt := (source.name, entry)) not in tried:
-                                tried.add(attempt)
-                                folder = scratch / "reused" / str(len(tried)) / wanted[key].name
-                                jobs[key, folder] = pool.submit(self._unpack, wanted[key], source, entry, folder)
-                    folders |= {wanted.pop(key): folder for (key, folder), job in jobs.items() if job.result()}
+                for listing, files in self._offers(source, key, name):
+                    if taken := take(self._caches[source.repository.name], listing, files):
+                        return taken
             except RegistryError as error:
-                _warn(error, "no more layers are reused from there")
-        if folders:
-            layers = sum(part.is_layer for part in folders), sum(part.is_layer for part in parts)
-            print("Layers that a registry has: {} of {}".format(*layers), file=sys.stderr)
-        added = zip(folders, nix.add(list(folders.values())), strict=True)
-        return [replace(part, path=path, is_reused=True) for part, path in added]
+                # Of the threads that meet the failure, one gets this far.
+                with suppress(ValueError):
+                    self._sources.remove(source)
+                    _warn(error, f"no more layers are reused from {source.repository.name}")
+        return None
 
-    def publish(self, parts: Sequence[Part], *, verify: bool) -> None:
-        """Leaves an entry for each part in the destinations. With `verify`, entries that differ are superseded."""
-        keys = [part.key for part in parts]
+    def _has_blobs(self, repository: Repository, blobs: Mapping[str, int]) -> bool:
+        return self._lost.isdisjoint(blobs) and all(in_parallel(lambda each: repository.has_blob(*each), blobs.items()))
+
+    def outline(self, recognition: Recognition) -> Known | None:
+        return self._find(
+            recognition.key, OUTLINE, lambda _, __, files: recognition.in_document(files.get(OUTLINE, b""))
+        )
+
+    def base(self, key: str) -> Base | None:
+        """If one repository has all of it. Only the parts' records are read; their other files when they are needed."""
+
+        def take(found: Cache, listing: Listing, files: Files) -> Base | None:
+            listed = cache_format.parts_in(files.get(BASE, b""))
+            if not listed or any(listing.entries.get(each.key) in (None, *self._lost) for each in listed):
+                return None
+            parts = [Part(e.name, e.key, e.records, None, _origin(found, listing, e.key, e.name)) for e in listed]
+            blobs = {digest: size for part in parts for digest, size in part.blobs.items()}
+            return Base(key, parts) if self._has_blobs(found.repository, blobs) else None
+
+        return self._find(key, BASE, take)
+
+    def parts(self, names: Mapping[str, str]) -> list[Part]:
+        """Those that some repository has, of the parts with these keys and names."""
+
+        def take(key: str, found: Cache, listing: Listing, files: Files) -> Part | None:
+            origin = Origin(found.repository, listing.entries[key], lambda: files)
+            part = Part(names[key], key, {name: files[name] for name in RECORDS if name in files}, None, origin)
+            return part if self._has_blobs(found.repository, part.blobs) else None
+
+        taken: dict[str, Part] = {}
+        # The second round asks for nothing new, and finds what the first round's manifests have for other keys.
+        for _ in range(2):
+            wanted = [key for key in names if key not in taken]
+            found = in_parallel(lambda key: self._find(key, names[key], partial(take, key)), wanted)
+            taken |= {part.key: part for part in found if part}
+        for name in sorted({name for key, name in self._passed_over.items() if key in names and key not in taken}):
+            print(
+                f"warning: {name} has layers that none of your keys has signed, so they are not taken from there. "
+                "A build signs what it pushes with `--sign-layers KEY`.",
+                file=sys.stderr,
+            )
+        return list(taken.values())
+
+    def publish(self, base: Base, known: Known | None, *, verify: bool) -> None:
+        """Leaves the base's entries in the destinations. With `verify`, none that differs may stay before ours."""
+        small = {base.key: cache_format.pack_entry(base.key, BASE, {BASE: cache_format.list_of(base.parts)})}
+        if known:
+            small[known.key] = cache_format.pack_entry(known.key, OUTLINE, {OUTLINE: msgspec.json.encode(known)})
+
+        @cache
+        def entries() -> dict[str, bytes]:
+            packed = in_parallel(lambda part: cache_format.pack_entry(part.key, part.name, part.files()), base.parts)
+            return {part.key: entry for part, entry in zip(base.parts, packed, strict=True)} | small
+
         for destination in self._destinations:
             try:
-                existing = [
-                    tag for tag in cache_format.best_first(destination.tags(), keys) if cache_format.is_for(tag, keys)
-                ]
-                newest = cache_format.listing_in(destination.manifest(existing[0])) if existing else None
-                if newest and self._signer and not newest.is_signed_by([self._signer.public]):
-                    newest = None
-                if newest and not (verify or self._searched):
-                    continue
-                blobs = {part.key: cache_format.pack_entry(part.key, part.name, Path(part.path)) for part in parts}
-                with ThreadPoolExecutor(_AT_ONCE) as pool:
-                    list(pool.map(destination.upload, [cache_format.CONFIG, *blobs.values()]))
-                if not newest or newest.entries != cache_format.listing_of(blobs).entries:
-                    manifest = cache_format.manifest_of(blobs, self._signer)
-                    destination.put_manifest(cache_format.new_tag(keys), manifest, cache_format.MANIFEST_TYPE)
-            except RegistryError as error:
-                _warn(error, "the image is there, but the next build cannot reuse its layers")
+                if verify or self._lost or not destination.has_all(small, self._signer):
+                    destination.leave(entries(), small.keys(), self._signer, verify=verify)
+            except (RegistryError, LostBlobs) as error:
+                _warn(error, "the image is there, but the next build may not reuse its layers")
+
+
+def _origin(found: Cache, listing: Listing, key: str, name: str) -> Origin:
+    entry = listing.entries[key]
+
+    @cache
+    def read() -> Files:
+        try:
+            if files := found.read(listing, key, name):
+                return files
+        except RegistryError as error:
+            raise LostBlobs([entry], str(error)) from None
+        raise LostBlobs([entry], f"{found.repository.name} has lost the entry of {name}")
+
+    return Origin(found.repository, entry, read)

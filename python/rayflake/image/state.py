@@ -5,6 +5,7 @@ Two builds may replace these at any moment. So each is read once, and trusted on
 
 import hashlib
 import json
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,22 +14,34 @@ from rayflake.files import write_atomically
 from rayflake.flake import FLAKE
 from rayflake.image.store_lock import share_store
 from rayflake.model.project import Project
+from rayflake.model.reading import digest_of
 
 STATE_FOLDER = ".rayflake"
 
 
 @cache
 def own_digest() -> str:
-    """Covers rayflake itself."""
-    files = [
-        FLAKE / "pyproject.toml",
-        *(file for name in ("nix", "plans", "python") for file in (FLAKE / name).rglob("*.*")),
-    ]
-    files += (FLAKE / "nix/image/rootfs").rglob("*")
+    """Covers rayflake itself, and is the same for a checkout and for what pip or Nix has installed of it."""
+    names = ["pyproject.toml"]
+    for top in ("nix", "plans", "python"):
+        for folder, folders, files in os.walk(FLAKE / top):
+            folders[:] = (name for name in folders if name != "__pycache__")
+            names += (f"{folder[len(str(FLAKE)) + 1 :]}/{name}" for name in files if name != ".DS_Store")
     digest = hashlib.sha256()
-    for file in sorted(file for file in files if file.suffix != ".pyc" and file.is_file()):
-        digest.update(hashlib.sha256(file.read_bytes()).digest() + file.name.encode())
+    for name in sorted(names):
+        with open(f"{FLAKE}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+            digest.update(hashlib.sha256(file.read()).digest() + os.fsencode(name))
     return digest.hexdigest()
+
+
+def key_of(*inputs: object) -> str:
+    """Names what this rayflake makes of the inputs, on any machine."""
+    return digest_of([own_digest(), *inputs])[:32]
+
+
+def local_key(project: Project, key: str) -> str:
+    """The folder counts: a project that was moved or copied has links that Nix doesn't know as roots."""
+    return digest_of([key, project.folder])
 
 
 def state_folder(project: Project, *below: str) -> Path:

@@ -163,6 +163,7 @@ class Pylock:
 
     def __init__(self, project: Project, name: str) -> None:
         self.name, self.path, self._project = name, project.path(name), project
+        self.places = [self.path]
         self._table = read_toml(self.path, if_missing="Write it with the project's own tool.", if_broken=RESTORE)
         self.pythons = python_range([project.requires_python, str(self._table.get("requires-python", ""))], self.path)
 

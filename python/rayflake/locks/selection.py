@@ -79,6 +79,10 @@ class Lock(Protocol):
     # Why it no longer fits the project, with the fix.
     stale: str | None
 
+    @property
+    def places(self) -> list[Path] | None:
+        """The files, and the packages' folders, that decide whether it is stale. None if variables do too."""
+
     def select(self, target: Target) -> Selection:
         """What the project's own tool would install there."""
 
@@ -92,6 +96,7 @@ class AbsentLock:
     path: Path
     pythons: PythonRange
     stale: str | None
+    places: None = None
 
     def select(self, target: Target) -> Selection:
         return Selection()

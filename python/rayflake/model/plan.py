@@ -19,6 +19,8 @@ class Build(msgspec.Struct, frozen=True, rename="kebab"):
     cuda_architectures: tuple[str, ...]
     jobs: int | None
     patches: tuple[str, ...]
+    # The image's native packages that it is built without.
+    hidden: tuple[str, ...]
 
 
 class PlannedPackage(Package, frozen=True):

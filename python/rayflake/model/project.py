@@ -77,8 +77,16 @@ def project_from(folder: Path, pyproject: Table, overrides: Table | None = None)
     if overrides and isinstance(tools, dict) and isinstance(tools.get("rayflake", {}), dict):
         merged = {key: value for key, value in (tools.get("rayflake", {}) | overrides).items() if value is not None}
         pyproject = pyproject | {"tool": tools | {"rayflake": merged}}
+    check_pyproject(folder, pyproject)
+    return _as_stated(folder, pyproject)
+
+
+def check_pyproject(folder: Path, pyproject: Table) -> None:
     if problems := sorted(set(problems_in(pyproject))):
         raise UserError("\n".join(f"{folder / PYPROJECT}: {problem}" for problem in problems))
+
+
+def _as_stated(folder: Path, pyproject: Table) -> Project:
     settings = settings_from(pyproject.get("tool", {}).get("rayflake", {}))
     return Project(folder, pyproject, settings, workspace_of(folder, pyproject))
 
@@ -91,6 +99,16 @@ def load_project(folder: Path, overrides: Table | None = None) -> Project:
             "`rayflake init DIR` makes a project."
         )
     return project_from(folder, toml_if_there(folder / PYPROJECT), overrides)
+
+
+def load_project_to_build(folder: Path) -> Project:
+    """It may be unchecked. The check is slow to load, and a build makes it unless it knows these very files."""
+    try:
+        if is_project(folder):
+            return _as_stated(folder.resolve(), toml_if_there(folder.resolve() / PYPROJECT))
+    except (UserError, ValueError, TypeError, AttributeError, msgspec.ValidationError):
+        pass  # The check has better words for it.
+    return load_project(folder)
 
 
 def project_around(start: Path) -> Project:

@@ -19,6 +19,8 @@ class SourceSettings(msgspec.Struct, frozen=True, rename="kebab"):
     # Empty says that no GPU code is wanted, and None says nothing.
     cuda_architectures: tuple[str, ...] | None = None
     jobs: int | None = None
+    # None leaves the choice to plan/built_against.py.
+    native_packages: tuple[str, ...] | None = None
     patches: tuple[str, ...] = ()
 
 

@@ -18,6 +18,11 @@ class User:
     gid: int | None
 
     @property
+    def ids(self) -> str:
+        """UID[:GID]"""
+        return f"{self.uid}" + ("" if self.gid is None else f":{self.gid}")
+
+    @property
     def home(self) -> str:
         return str(_USERS["named"]["root" if self.uid == 0 else DEFAULT_USER]["home"])
 

@@ -10,6 +10,7 @@ from rayflake.model.package import Package
 from rayflake.model.plan import Build, OwnPackage, PlannedPackage
 from rayflake.model.reading import only
 from rayflake.model.workspace import for_package
+from rayflake.plan.built_against import BuiltAgainst
 from rayflake.plan.code.secrets import without_address_secrets
 
 _METADATA = ("name", "description", "requires-python", "dependencies", "optional-dependencies")
@@ -23,22 +24,29 @@ _LAYOUT = {
 }
 
 
-def _build_of(package: Package, tools: BuildTools, waiting: frozenset[str]) -> Build:
+def _build_of(package: Package, tools: BuildTools, native: BuiltAgainst, waiting: frozenset[str]) -> Build:
     """`waiting` names the packages that are built with this one, and so cannot help to build it."""
     name, uv, settings = package.name, tools.uv, tools.project.settings.source_of(package.name)
     needed = (each for each in tools.of(package) if not (each.is_source and each.name in waiting))
+    environment = {**for_package(uv.extra_build_variables, name, {}), **settings.environment}
+    config_settings = {**uv.config_settings, **for_package(uv.config_settings_package, name, {})}
+    options = environment, config_settings, settings.cuda_architectures, settings.patches
     return Build(
-        tuple(planned(each, tools, waiting | {name}) for each in needed),
-        {**for_package(uv.extra_build_variables, name, {}), **settings.environment},
-        {**uv.config_settings, **for_package(uv.config_settings_package, name, {})},
+        tuple(planned(each, tools, native, waiting | {name}) for each in needed),
+        environment,
+        config_settings,
         settings.cuda_architectures or (),
         settings.jobs,
         settings.patches,
+        native.hidden_from(name, has_options=any(options)),
     )
 
 
-def planned(package: Package, tools: BuildTools, waiting: frozenset[str] = frozenset()) -> PlannedPackage:
-    return PlannedPackage(**asdict(package), build=_build_of(package, tools, waiting) if package.is_source else None)
+def planned(
+    package: Package, tools: BuildTools, native: BuiltAgainst, waiting: frozenset[str] = frozenset()
+) -> PlannedPackage:
+    build = _build_of(package, tools, native, waiting) if package.is_source else None
+    return PlannedPackage(**asdict(package), build=build)
 
 
 def _without_secrets(value: Any) -> Any:
@@ -49,12 +57,12 @@ def _without_secrets(value: Any) -> Any:
     return without_address_secrets(value) if isinstance(value, str) else value
 
 
-def planned_own(own: Own, tools: BuildTools) -> OwnPackage:
+def planned_own(own: Own, tools: BuildTools, native: BuiltAgainst) -> OwnPackage:
     stated = own.pyproject.get("tool", {})
     pyproject = {
         "project": only(own.pyproject.get("project", {}), *_METADATA, *_ENTRY_POINTS),
         "tool": {name: only(stated[name], *keys) for name, keys in _LAYOUT.items() if name in stated},
         "build-backend": stated.get("uv", {}).get("build-backend", {}),
     }
-    build = _build_of(own.package, tools, frozenset()) if own.needs_backend else None
+    build = _build_of(own.package, tools, native, frozenset()) if own.needs_backend else None
     return OwnPackage(own.name, own.version, own.path, _without_secrets(pyproject), build)

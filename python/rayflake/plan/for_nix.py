@@ -12,6 +12,8 @@ from rayflake.model.project import load_project
 from rayflake.model.reading import Table
 from rayflake.plan.code.report import summary_line
 from rayflake.plan.inputs import prepare_inputs
+from rayflake.plan.native_libraries import missing_library_findings
+from rayflake.plan.outline import outline_of
 from rayflake.plan.planner import plan_as_far_as_possible
 from rayflake.plan.text import note_on_ray
 from rayflake_core.audit.finding import describe, is_silenced
@@ -23,7 +25,8 @@ def _result(folder: Path, overrides: Table, copies: Path, *, is_image: bool) -> 
     project = load_project(folder, overrides if is_image else overrides | {"include": [], "workbench": False})
     planning = plan_as_far_as_possible(project, is_image=is_image)
     plan = planning.checked() if is_image else msgspec.structs.replace(planning.checked(), own=())
-    inputs = prepare_inputs(project, plan, copies)
+    inputs = prepare_inputs(project, outline_of(plan, missing_library_findings(plan), None), copies)
+    inputs.copies.write(inputs.copies.places.of_image)
     if is_image:
         print(*filter(None, [summary_line(inputs.files), note_on_ray(planning)]), sep="\n", file=sys.stderr)
     warnings = [describe(each) for each in inputs.findings if not is_silenced(each, plan.settings.ignore_findings)]

@@ -2,12 +2,10 @@
 
 import msgspec
 
-from rayflake.data import table
 from rayflake.flake import pinned
+from rayflake.model.kinds import KINDS
 from rayflake.model.plan import Plan
 from rayflake_core.errors import UserError
-
-KINDS = table("images")["kinds"]
 
 
 class Listed(msgspec.Struct, frozen=True):
@@ -16,14 +14,6 @@ class Listed(msgspec.Struct, frozen=True):
     version: str
     file: str | None
     layer: str
-
-
-def image_kind(name: str) -> str:
-    """The flake's names, such as eks-image, work too."""
-    kind = name.lower().removesuffix("-image")
-    if kind not in KINDS:
-        raise UserError(f"there is no image `{kind}`. Choose from: {', '.join(sorted(KINDS))}.")
-    return kind
 
 
 def planned_packages(plan: Plan, kind: str) -> list[Listed]:

@@ -21,8 +21,8 @@ from rayflake.model.plan import ImageUser, Plan, PlannedNative, PlannedPackage, 
 from rayflake.model.project import Project
 from rayflake.model.reading import digest_of
 from rayflake.model.target import GLIBC_PACKAGE, GLIBCS, Target, release_of
-from rayflake.model.users import User
 from rayflake.plan.builds import planned, planned_own
+from rayflake.plan.built_against import BuiltAgainst
 from rayflake.plan.layers import WORKBENCH, in_order, native_layer, wheel_layer
 from rayflake.plan.problems import extensions_without_kernels, native_change, unknown_names, unrecorded
 from rayflake_core.errors import UserError
@@ -46,10 +46,6 @@ class Planning:
 def _cuda_of(packages: Iterable[Package]) -> str | None:
     runtimes = (package for package in packages if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", package.name))
     return next((release_of(str(package.version)) for package in runtimes), None)
-
-
-def _image_user(user: User) -> ImageUser:
-    return ImageUser(f"{user.uid}" + ("" if user.gid is None else f":{user.gid}"), user.home)
 
 
 class _Planner:
@@ -108,12 +104,13 @@ class _Planner:
         selection = selection.with_each(partial(record.with_hash, project))
         builds = BuildTools(project, self.lock.name, selection, target, record.backends)
         self.problems += unrecorded(builds)
+        locked, base = by_name(selection.packages), stock_native(python, glibc)
+        against = BuiltAgainst(settings, native, base)
 
         def in_layer(package: Package, layer: str | None = None) -> PlannedPackage:
-            built = planned(package, builds)
+            built = planned(package, builds, against)
             return structs.replace(built, layer=layer or wheel_layer(built))
 
-        locked, base = by_name(selection.packages), stock_native(python, glibc)
         installed_native = tuple(
             PlannedNative(**structs.asdict(package), layer=native_layer(package, is_base=name in base))
             for name, package in sorted(native.items())
@@ -135,13 +132,13 @@ class _Planner:
             project=project.description,
             target=Platform(target.arch, python, target.glibc, _cuda_of(packages)),
             settings=settings,
-            user=_image_user(settings.image_user),
+            user=ImageUser(settings.image_user.ids, settings.image_user.home),
             images=table("images"),
             layers=in_order(layers | ({WORKBENCH} if settings.workbench else set())),
             native=installed_native,
             packages=packages,
             tools=tools,
-            own=tuple(planned_own(own, builds) for own in selection.own),
+            own=tuple(planned_own(own, builds, against) for own in selection.own),
         )
 
 

@@ -12,6 +12,7 @@ from rayflake.model.plan import Plan
 from rayflake.model.project import Project
 from rayflake.model.reading import suggest
 from rayflake.model.target import GLIBC_PACKAGE
+from rayflake.plan.built_against import named_in
 from rayflake_core.names import normalize_name
 
 
@@ -65,3 +66,10 @@ def unknown_names(project: Project, plan: Plan) -> Iterator[str]:
     for key, (given, known) in named.items():
         for name in sorted(given - known):
             yield f"{project.file}: `{key}` names {name}, which is not in the image. {suggest(name, known)}"
+    native = {each.name for each in plan.native} | named_in(settings.native_packages)
+    for package, source in settings.source.items():
+        for name in sorted(named_in(source.native_packages or ()) - native):
+            yield (
+                f"{project.file}: [tool.rayflake.source.{package}] is built against {name}, which is not in the image. "
+                "Add it to `native-packages` under [tool.rayflake] too."
+            )

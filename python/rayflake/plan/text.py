@@ -7,6 +7,8 @@ from rayflake.locks.names import REQUIREMENTS, kind_of
 from rayflake.model.package import by_name
 from rayflake.model.plan import OwnPackage, Plan
 from rayflake.plan.inventory import planned_packages
+from rayflake.plan.native_libraries import missing_library_findings
+from rayflake.plan.outline import Outline, outline_of
 from rayflake.plan.planner import Planning
 
 
@@ -29,6 +31,10 @@ def note_on_ray(planning: Planning) -> str | None:
     if kind_of(planning.lock.name) == REQUIREMENTS:
         return f"The image has no Ray, which is in {places}. Add `-e .[{extras[0]}]` to {planning.lock.name}."
     return f"The image has no Ray, which is in {places}. Choose one under [tool.rayflake], as in {setting}."
+
+
+def outline_with_notes(planning: Planning) -> Outline:
+    return outline_of(planning.checked(), missing_library_findings(planning.plan), note_on_ray(planning))
 
 
 def _own_line(plan: Plan) -> str:

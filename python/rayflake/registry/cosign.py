@@ -1,16 +1,18 @@
 """cosign's keys, and signatures of a few bytes. Neither needs a service of Sigstore's."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from rayflake.documents import BadDocument, decode
-from rayflake.programs import output_of, require
+from rayflake.programs import output_of
 from rayflake_core.errors import UserError
 
 _BUNDLE = "application/vnd.dev.sigstore.bundle.v0.3+json"
@@ -24,6 +26,7 @@ _NO_SERVICES = {
     },
     "trusted-root": {"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"},
 }
+_OLDEST = (3, 0, 4)
 _PUBLIC_KEY = "RAYFLAKE_PUBLIC_KEY"
 
 
@@ -90,8 +93,21 @@ def _verify_bytes(key: PublicKey, content: bytes, signature: _Signature) -> None
         key.verify("verify-blob", f"--bundle={folder}/bundle", folder / "content", failure="")
 
 
+@cache
+def require_cosign() -> None:
+    said = output_of("cosign", "version", failure="cosign does not start.").decode(errors="replace")
+    # One that was built from a commit names no release.
+    found = re.search(r"GitVersion:\s*v?(\d+)\.(\d+)\.(\d+)", said)
+    if found and tuple(map(int, found.groups())) < _OLDEST:
+        raise UserError(
+            f"cosign {'.'.join(found.groups())} is on PATH, and only {'.'.join(map(str, _OLDEST))} or later verifies "
+            "with a key and no network. Upgrade it, or run rayflake from its flake: `nix run FLAKE#rayflake -- ...`."
+        )
+
+
 def open_key(address: str, flag: str) -> Key:
     """Proves that the key opens, before the minutes that a build and a push take."""
+    require_cosign()
     failure = (
         f"the key that {flag} names does not open. Give a file from `cosign generate-key-pair`, with its password in "
         "COSIGN_PASSWORD, or env://VARIABLE, or the address of a key in a KMS."
@@ -101,7 +117,7 @@ def open_key(address: str, flag: str) -> Key:
 
 
 def open_public_key(address: str, flag: str) -> PublicKey:
-    require("cosign")
+    require_cosign()
     key = PublicKey(address, {})
     try:
         # cosign has no command that only loads a public key. It does so before it looks at a signature.

@@ -1,4 +1,4 @@
-"""The places that skopeo can copy an image to, and where each one's tag goes."""
+"""The places that an image can be copied to, in skopeo's notation, and where each one's tag goes."""
 
 import re
 from dataclasses import dataclass
@@ -36,19 +36,21 @@ class Destination:
         """Whether it can hold several manifests under one name."""
         return self.transport in ("docker://", "oci:", "oci-archive:", "dir:")
 
+    def tag_in_layout(self, tag: str) -> str | None:
+        return self.layout_tag or (tag if _LAYOUT_TAG.fullmatch(tag) else None)
+
     def for_skopeo(self, name: str, tag: str) -> str:
         """With `name` and `tag` wherever the user left them out."""
         start = self.transport + self.place
         if self.transport == "dir:":
             return start
         if self.transport in ("oci:", "oci-archive:"):
-            chosen = self.layout_tag or tag
-            return f"{start}:{chosen}" if _LAYOUT_TAG.fullmatch(chosen) else start
+            return f"{start}:{chosen}" if (chosen := self.tag_in_layout(tag)) else start
         reference = self.reference
         if reference is None:
             return f"{start}:{name}:{tag}"
         separator = ":" if self.transport == "docker-archive:" else ""
-        return f"{start}{separator}{reference if reference.tag or reference.digest else reference.with_tag(tag)}"
+        return f"{start}{separator}{reference.or_tag(tag)}"
 
 
 def parse_destination(text: str) -> Destination:

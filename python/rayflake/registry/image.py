@@ -18,10 +18,12 @@ import zstandard
 from msgspec import Struct
 
 from rayflake.documents import Versioned, decode
-from rayflake.programs import output_of
 from rayflake.registry import oci
+from rayflake.registry.faults import LostBlobs, RegistryError, in_parallel
+from rayflake.registry.progress import progress
+from rayflake.registry.push import fetch_blob
 from rayflake.registry.reference import Reference, is_digest, parse_reference
-from rayflake.registry.skopeo import login_advice, reaching
+from rayflake.registry.repository import Repository
 from rayflake_core.errors import UserError
 
 INVENTORY = "/usr/share/rayflake/inventory.json"
@@ -65,10 +67,9 @@ class Image(ABC):
         self.folder = folder
         with self.reading("its manifest"):
             raw = self._manifest()
-            self.digest = self._manifest_digest = f"sha256:{hashlib.sha256(raw).hexdigest()}"
+            self.digest = f"sha256:{hashlib.sha256(raw).hexdigest()}"
             if (listed := decode(raw, oci.IndexOrManifest).manifests) is not None:
-                self._manifest_digest = self._only_image_in(listed)
-                raw = self._listed_manifest(self._manifest_digest)
+                raw = self._listed_manifest(self._only_image_in(listed))
             manifest = decode(raw, oci.Manifest)
         with self.reading("its config"):
             raw = self._config(manifest.config.digest)
@@ -178,48 +179,37 @@ class Remote(Image):
     """An image in a registry. `folder` is scratch space for the layers that are fetched."""
 
     def __init__(self, reference: str, folder: Path, location: Reference) -> None:
-        # skopeo takes a tag or a digest, and not both.
-        self._location = location.with_digest(location.digest) if location.digest else location
+        self._repository, self._name = Repository(location), location.digest or location.tag or "latest"
         super().__init__(reference, folder)
 
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except (RegistryError, LostBlobs) as error:
+            raise UserError(f"{self.reference} cannot be read.\n{error}") from None
+
     def _manifest(self) -> bytes:
-        return self._skopeo("inspect", "--raw", f"docker://{self._location}")
+        return self._listed_manifest(self._name)
 
     def _listed_manifest(self, digest: str) -> bytes:
-        return self._skopeo("inspect", "--raw", f"docker://{self._location.with_digest(digest)}")
+        with self._asking():
+            return self._repository.required_manifest(digest)
 
     def _config(self, digest: str) -> bytes:
-        return self._skopeo("inspect", "--raw", "--config", self._pinned)
+        with self._asking():
+            if not is_digest(digest) or (content := self._repository.blob(digest)) is None:
+                raise RegistryError(f"The registry has lost its config, {digest!r}.")
+        return content
 
     def fetch(self, layers: Collection[Layer]) -> None:
-        if not layers:
-            return
-        # skopeo copies whole images, but skips a blob that the destination has. So each layer that is not wanted gets
-        # a sparse file in its place, and gigabytes stay in the registry.
-        unwanted = {layer.digest: layer.size for layer in self.layers}
-        for layer in layers:
-            unwanted.pop(layer.digest, None)
-            self._blob(layer.digest).unlink(missing_ok=True)
-        for digest, size in unwanted.items():
+        def download(digest: str) -> None:
             self._blob(digest).parent.mkdir(parents=True, exist_ok=True)
-            self._blob(digest).touch()
-            os.truncate(self._blob(digest), size)
-        self._skopeo(
-            "copy", "--insecure-policy", "--dest-oci-accept-uncompressed-layers", self._pinned, f"oci:{self.folder}"
-        )
+            fetch_blob(self._repository, digest, sizes[digest], self._blob(digest), new_meter())
 
-    @property
-    def _pinned(self) -> str:
-        """The tag may move while we read."""
-        return f"docker://{self._location.with_digest(self._manifest_digest)}"
-
-    def _skopeo(self, command: str, *arguments: str) -> bytes:
-        with reaching(self._location, "src-" if command == "copy" else "") as (options, variables):
-            failure = f"{self.reference} cannot be read."
-            try:
-                return output_of("skopeo", command, *options, *arguments, failure=failure, environment=variables)
-            except UserError as error:
-                raise UserError(f"{error}{login_advice(self._location, str(error))}") from None
+        sizes = {layer.digest: layer.size for layer in layers if not self._blob(layer.digest).exists()}
+        with self._asking(), progress(f"Reading {self._repository.name}", sum(sizes.values())) as new_meter:
+            in_parallel(download, sizes)
 
 
 def open_image(reference: str, scratch: Path) -> Image:

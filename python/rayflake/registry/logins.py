@@ -1,16 +1,12 @@
-"""The logins that Docker and podman have. skopeo finds them itself, but for those behind Docker's `credsStore`."""
+"""The logins that Docker and podman have."""
 
 import base64
-import json
 import os
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 from rayflake.documents import BadDocument, decode
 from rayflake_core.errors import UserError
@@ -21,7 +17,7 @@ _HUB_KEY = f"https://index.{HUB}/v1/"
 _HELPER_SECONDS = 120
 
 
-class _Login(Struct, omit_defaults=True):
+class _Login(Struct):
     # USER:PASSWORD, in base64.
     auth: str | None = None
     identitytoken: str | None = None
@@ -36,9 +32,11 @@ class _Config(Struct, rename="camel"):
     def helpers(self) -> dict[str, str]:
         return {_registry_of(key): helper for key, helper in (self.cred_helpers or {}).items()}
 
-    @property
-    def logins(self) -> dict[str, _Login]:
-        return {_registry_of(key): login for key, login in (self.auths or {}).items() if login.auth}
+    def login_for(self, registry: str, path: str) -> _Login | None:
+        """podman may have one for each namespace of a registry."""
+        logins = {_place_of(key): each for key, each in (self.auths or {}).items() if each.auth or each.identitytoken}
+        fitting = [place for place in logins if f"{registry}/{path}/".startswith(f"{place}/")]
+        return logins[max(fitting, key=len)] if fitting else None
 
 
 class _HelpersAnswer(Struct, rename="pascal"):
@@ -46,24 +44,14 @@ class _HelpersAnswer(Struct, rename="pascal"):
     secret: str
 
 
-@contextmanager
-def login_environment(registry: str | None) -> Iterator[dict[str, str]]:
-    """Variables for skopeo. They replace Docker's file alone, so that a `podman login` still comes first."""
-    registry = _registry_of(registry or HUB)
-    store = _store_for(registry)
-    login = _ask(store, registry) if store else None
-    if login is None:
-        yield {}
-        return
-    # A folder that only the user can enter. On a command line, anyone could read the password.
-    with tempfile.TemporaryDirectory(prefix="rayflake-login-") as folder:
-        Path(folder, "config.json").write_text(json.dumps({"auths": {registry: to_builtins(login)}}))
-        yield {"DOCKER_CONFIG": folder}
-
-
 def _registry_of(key: str) -> str:
     host = key.rpartition("://")[2].partition("/")[0]
     return HUB if host in (f"index.{HUB}", f"registry-1.{HUB}") else host
+
+
+def _place_of(key: str) -> str:
+    """Docker's keys may be addresses, whose paths mean nothing."""
+    return _registry_of(key) + ("" if "://" in key else "".join(key.partition("/")[1:]))
 
 
 def _docker_file() -> Path:
@@ -79,8 +67,9 @@ def _read(path: Path) -> _Config:
         raise UserError(f"{path} is damaged ({error}). Mend it, or remove it and run `docker login`.") from None
 
 
-def login_for(registry: str) -> tuple[str, str] | None:
-    """The user and password that skopeo would use, from the same files in the same order."""
+def login_for(registry: str, path: str) -> tuple[str, str] | None:
+    """The user and password that podman would use, from the same files in the same order."""
+    registry = _registry_of(registry)
     running = os.environ.get("XDG_RUNTIME_DIR")
     podman = f"{running}/containers/auth.json" if running else f"/run/containers/{os.getuid()}/auth.json"
     settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")  # noqa: PTH111
@@ -90,23 +79,15 @@ def login_for(registry: str) -> tuple[str, str] | None:
         _docker_file(),
     ]
     for config in (_read(Path(file)) for file in files):
-        login = None if registry in config.helpers else config.logins.get(registry)
+        login = None if registry in config.helpers else config.login_for(registry, path)
         if login is None and (helper := config.helpers.get(registry) or config.creds_store):
             login = _ask(helper, registry)
         if login and login.identitytoken:
             return "<token>", login.identitytoken
         if login and login.auth:
-            user, _, password = base64.b64decode(login.auth).decode().partition(":")
+            user, _, password = base64.b64decode(login.auth).decode(errors="replace").partition(":")
             return user, password
     return None
-
-
-def _store_for(registry: str) -> str | None:
-    """None where skopeo finds by itself all that Docker has."""
-    config = _read(_docker_file())
-    if registry in config.logins or registry in config.helpers:
-        return None
-    return config.creds_store or None
 
 
 def _ask(store: str, registry: str) -> _Login | None:

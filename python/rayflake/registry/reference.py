@@ -38,6 +38,9 @@ class Reference:
     def with_tag(self, tag: str) -> "Reference":
         return Reference(self.registry, self.path, tag=tag)
 
+    def or_tag(self, tag: str) -> "Reference":
+        return self if self.tag or self.digest else self.with_tag(tag)
+
     def with_digest(self, digest: str) -> "Reference":
         return Reference(self.registry, self.path, digest=digest)
 

@@ -28,19 +28,19 @@ class LocalImage:
     mounts: list[Mount]
 
 
-def _key_of(project: Project, build: Build) -> str:
+def _key_of(build: Build) -> str:
     """Covers all of the image outside /workspace, and what a backend compiles."""
-    has_src = any(name.startswith("src/") for name in build.files.code.files)
-    roots = [import_roots(own.name, own.pyproject, project.folder / own.path) for own in build.plan.own]
-    sources = build.files.own_source.files if build.files.own_source else []
     code = set(build.files.code.files)
+    has_src = any(name.partition("/")[0] == "src" for name in code)
+    roots = [(own.pyproject, import_roots(own.name, own.path, own.pyproject, code)) for own in build.outline.own]
+    sources = build.files.own_source.files if build.files.own_source else []
     inputs = [name for name in sources if (_is_build_input(name) or name not in code) and not _is_prose(name)]
     return digest_of([build.base_key, has_src, roots, build.own_source_digests(inputs)])[:16]
 
 
 def local_image(project: Project, kind: str, engine: Engine) -> LocalImage:
     with building(project, kind) as build:
-        key, repository = _key_of(project, build), repository_of(project.folder)
+        key, repository = _key_of(build), repository_of(project.folder)
         name, extras = f"{repository}:{key}", state_folder(project, "run", engine.program) / key
         is_loaded = name in engine.images_in(repository)
         if not (is_loaded and extras.exists()):
@@ -53,7 +53,7 @@ def local_image(project: Project, kind: str, engine: Engine) -> LocalImage:
             # Only now: the new image has taken over the layers that they share.
             remove_superseded(engine, project.folder, name)
             _remove_unused(extras.parent, {each.rpartition(":")[2] for each in engine.images_in(repository)})
-        return LocalImage(name, generated_mounts(extras, build.plan.target.python))
+        return LocalImage(name, generated_mounts(extras, build.outline.target.python))
 
 
 def _remove_unused(folder: Path, keys: set[str]) -> None:

@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from rayflake_core.audit.finding import describe, is_silenced, stop_for
-from rayflake_core.audit.findings import audit
+from rayflake_core.audit.findings import audit, library_path_in
 
 
 def build(spec: dict[str, Any], out: Path) -> None:
     summaries = [json.loads(Path(layer, "summary.json").read_bytes()) for layer in spec["layers"]]
-    variables = dict(
-        entry.split("=", 1) for entry in json.loads(Path(spec["config"], "config.json").read_bytes())["Env"]
-    )
-    findings = audit(summaries, last_only=spec["lastOnly"], library_path=variables.get("LD_LIBRARY_PATH", ""))
+    settings = json.loads(Path(spec["config"], "config.json").read_bytes())
+    findings = audit(summaries, last_only=spec["lastOnly"], library_path=library_path_in(settings))
     shown = [finding for finding in findings if not is_silenced(finding, spec["ignore"])]
     stop_for(shown)
     for finding in shown:

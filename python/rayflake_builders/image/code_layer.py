@@ -1,23 +1,15 @@
-"""Builds the layer with the project's code, in /workspace, where its own packages are installed as editable."""
+"""Builds the code layer. It differs from the CLI's own way only for a package whose backend has run."""
 
 import json
 import os
-import re
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from rayflake_builders.wheel.install import complete_record, install
-from rayflake_core.layers.blob import Entry, write_blob
-from rayflake_core.layers.contents import Contents
-from rayflake_core.static_metadata import import_roots, write_metadata_wheel
-from rayflake_core.trees import copy_file, copy_tree, files_under
-
-# Ray puts an uploaded working_dir on PYTHONPATH, which is enough for a flat layout alone. This line of a .pth file
-# adds its source folders too, ahead of the image's.
-_UPLOADED_FIRST = (
-    "import os, sys; sys.path += [os.path.join(entry, root) for entry in os.environ.get('PYTHONPATH', '').split(':')"
-    " if '/working_dir_files/' in entry for root in {roots!r}]\n"
-)
+from rayflake_core.layers.code import Installed, code_entries, write_code_layer, write_summary
+from rayflake_core.layers.tar import Entry
+from rayflake_core.static_metadata import direct_url, import_roots, installed_files
+from rayflake_core.trees import copy_file, copy_tree, files_under, plain_mode
 
 
 def source_root(top: Path, package_folder: Path) -> Path | None:
@@ -46,56 +38,38 @@ def _move_to_workspace(site_packages: Path, package_folder: Path) -> list[Path]:
     return roots
 
 
-def _install_own(own: dict[str, Any], python: str, workspace: Path, prefix: Path) -> list[Path]:
-    """Returns the folders that it is imported from."""
-    folder, pyproject = workspace / own["path"], json.loads(own["pyproject"])
-    if own["wheel"]:
-        (wheel,) = Path(own["wheel"]).glob("*.whl")
-    else:
-        wheel = write_metadata_wheel(own["name"], own["version"], pyproject, Path.cwd())
-    spec = {"name": own["name"], "pythonVersion": python, "leaveOut": [], "unused": []}
-    record = install(wheel, wheel.name, spec, prefix)
+def _entries_in(folder: Path, start: str = "") -> dict[str, Entry]:
+    files = files_under(folder)
+    return {f"{start}{file.relative_to(folder)}": Entry(file, plain_mode(file.lstat().st_mode)) for file in files}
+
+
+def _install_built(own: dict[str, Any], python: str, workspace: Path) -> Installed:
+    (wheel,), prefix = Path(own["wheel"]).glob("*.whl"), Path("installed", own["name"]).resolve()
+    record = install(
+        wheel, wheel.name, {"name": own["name"], "pythonVersion": python, "leaveOut": [], "unused": []}, prefix
+    )
     site_packages = record.parent.parent
-    if own["wheel"]:
-        roots = _move_to_workspace(site_packages, folder)
-    else:
-        roots = [folder / root for root in import_roots(own["name"], pyproject, folder)]
-    origin = {"url": Path("/workspace", own["path"]).as_uri(), "dir_info": {"editable": True}}
-    record.with_name("direct_url.json").write_text(json.dumps(origin))
+    roots = _move_to_workspace(site_packages, workspace / own["path"])
+    record.with_name("direct_url.json").write_text(direct_url(own["path"]))
     complete_record(record, site_packages, patched=False)
-    return roots
-
-
-def _path_file(roots: list[Path], workspace: Path) -> str:
-    names = list(dict.fromkeys(os.path.relpath(root, workspace) for root in roots))
-    # A line break would start a line of the .pth file that Python runs.
-    names = [name for name in names if not re.search(r"[\r\n]", name)]
-    below = [name for name in names if name != "."]
-    lines = [_UPLOADED_FIRST.format(roots=below)] if below else []
-    return "".join(lines + [f"{PurePosixPath('/workspace', name)}\n" for name in names])
+    return Installed(_entries_in(prefix, "/usr/"), [os.path.relpath(root, workspace) for root in roots])
 
 
 def build(spec: dict[str, Any], out: Path) -> None:
-    contents, workspace = Contents(), Path("workspace").resolve()
+    workspace, python = Path("workspace").resolve(), spec["pythonVersion"]
     workspace.mkdir()
     if spec["code"]:
         copy_tree(Path(spec["code"]), workspace)
+    names = _entries_in(workspace).keys()
 
-    roots = [workspace / "src"] if (workspace / "src").is_dir() else []
-    for own in spec["own"]:
-        prefix = Path("installed", own["name"]).resolve()
-        roots += _install_own(own, spec["pythonVersion"], workspace, prefix)
-        contents.add_tree(prefix, "/usr", "project")
-    if roots:
-        path_file = Path("workspace.pth").resolve()
-        path_file.write_text(_path_file(roots, workspace))
-        site_packages = f"/usr/lib/python{spec['pythonVersion']}/site-packages"
-        contents.add(f"{site_packages}/{path_file.name}", Entry(path_file, 0o644), "project")
+    def installed(own: dict[str, Any]) -> Installed:
+        if own["wheel"]:
+            return _install_built(own, python, workspace)
+        name, path, pyproject = own["name"], own["path"], json.loads(own["pyproject"])
+        entries = installed_files(name, own["version"], path, pyproject, python)
+        return Installed(entries, import_roots(name, path, pyproject, names))
 
-    contents.add_tree(workspace, "/workspace", "project", spec["ids"])
-    # Open to all, since a pod may run under any id.
-    for folder, _, _ in os.walk(workspace):
-        path = PurePosixPath("/workspace", os.path.relpath(folder, workspace))
-        contents.add(str(path), Entry(None, 0o1777, spec["ids"]), "project")
-    compression = spec["compression"]
-    contents.write("code", out, compression, lambda entries: write_blob(entries, out / "layer", compression))
+    own = list(map(installed, spec["own"]))
+    entries = code_entries(_entries_in(workspace), own, python, spec["ids"])
+    write_code_layer(entries, out, spec["compression"])
+    write_summary(entries, out, Path("summarized").resolve())

@@ -44,4 +44,6 @@ def build(spec: dict[str, Any], out: Path) -> None:
     environment = dict(sorted((environment | json.loads(spec["usersEnvironment"])).items()))
     config = json.loads(spec["config"]) | {"Env": [f"{name}={value}" for name, value in environment.items()]}
     write_files(_session_files(environment), out / "root")
+    # The SBOM is made from this and from the layers' declarations.
+    (out / "inventory.json").write_text(spec["inventory"])
     (out / "config.json").write_text(json.dumps({field: config[field] for field in _FIELDS if config[field]}))

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from rayflake_core.layers.contents import CREATED
+from rayflake_core.layers.layout import CREATED
 
 
 def describe_image(spec: dict[str, Any]) -> dict[str, Any]:

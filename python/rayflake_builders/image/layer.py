@@ -10,8 +10,9 @@ from rayflake_builders.conda.activation import activated_variables
 from rayflake_builders.conda.link import link_package
 from rayflake_builders.wheel.declarations import declarations_in
 from rayflake_builders.write_files import write_files
-from rayflake_core.layers.blob import Entry, write_blob
+from rayflake_core.layers.blob import write_blob
 from rayflake_core.layers.contents import BlobWriter, Contents
+from rayflake_core.layers.tar import Entry
 from rayflake_core.trees import make_room
 
 
@@ -27,7 +28,7 @@ def _add_files(contents: Contents, files: dict[str, dict[str, Any]], scratch: Pa
 def _as_links(contents: Contents, root: Path) -> Path:
     """The layer so far as one tree, for programs that must walk it."""
     for path, entry in contents.entries.items():
-        if entry.source:
+        if isinstance(entry.source, Path):
             make_room(root / path.lstrip("/")).symlink_to(entry.source)
     return root
 

@@ -12,7 +12,7 @@ from rayflake_builders.image.layer import build_with
 from rayflake_builders.lazy.spans import Range, joined, span_starts, write_spans
 from rayflake_builders.lazy.start_profile import LARGEST_WHOLE_FILE, STAGES, StartProfile
 from rayflake_builders.lazy.ztoc import ztoc
-from rayflake_core.layers.blob import END_OF_TAR, Member, header_of, members_of, tar_chunks
+from rayflake_core.layers.tar import END_OF_TAR, Member, header_of, members_of, tar_chunks
 
 # The kernel reads ahead, and the snapshotter takes the next span too when a read ends just where one does.
 _MARGIN = 2**17

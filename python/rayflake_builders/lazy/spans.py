@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import IO
 
+from rayflake_core.layers.soci import LONGEST_SPAN
+
 Range = tuple[int, int]
 
-# A span costs 32 KiB of index, which a node downloads before it starts. So those that a start doesn't read are long.
-LONGEST_SPAN = 2**23
 _LONGEST_READ_SPAN = 2**22
 _SHORTEST_GAP = 2**19
 

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import flatbuffers
 
-from rayflake_builders.lazy.spans import LONGEST_SPAN, Span
+from rayflake_builders.lazy.spans import Span
+from rayflake_core.layers.soci import LONGEST_SPAN
 
 _FORMAT_VERSION = "0.9"
 _TYPES = {tarfile.DIRTYPE: "dir", tarfile.SYMTYPE: "symlink", tarfile.REGTYPE: "reg"}

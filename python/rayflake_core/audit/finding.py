@@ -24,11 +24,13 @@ def describe(finding: Finding) -> str:
 
 
 def stop_for(findings: Iterable[Finding]) -> None:
-    """Raises if one of them is fatal."""
+    """Raises if one of them is fatal. The others are named too, so that one round mends all."""
+    findings = list(findings)
     if listed := "".join(f"\n  {describe(finding)}" for finding in findings if finding.fatal):
         raise BuildError(
             f"the image would not work:{listed}\n"
             "If that does not hold for your code, add the name in brackets to `ignore-findings` under [tool.rayflake]."
+            + "".join(f"\nwarning: {describe(finding)}" for finding in findings if not finding.fatal)
         )
 
 

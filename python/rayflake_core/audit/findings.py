@@ -1,11 +1,17 @@
 """The audit of an image's libraries and of its packages' paths."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rayflake_core.audit.clashes import clash_findings
 from rayflake_core.audit.finding import Finding, printable
 from rayflake_core.audit.libraries import library_findings
 from rayflake_core.audit.summary import Summary
+
+
+def library_path_in(settings: Mapping[str, Any]) -> str:
+    """Of an image's configuration."""
+    return str(dict(entry.split("=", 1) for entry in settings["Env"]).get("LD_LIBRARY_PATH", ""))
 
 
 def audit(summaries: Sequence[Summary], *, last_only: bool = False, library_path: str = "") -> list[Finding]:

@@ -69,6 +69,13 @@ class RequirementsLock:
         """A setup.py may read other files, and a variable may lead elsewhere. Only resolving again would show it."""
         return bool(self.file.variables) or any(map(_declaring_files, self._folders(self.packages)))
 
+    @property
+    def places(self) -> list[Path] | None:
+        if any(b"${" in file.read_bytes().replace(b"\0", b"") for file in self.file.files):
+            return None
+        folders = self._folders(self.packages)
+        return [*self.file.files, *folders, *(file for folder in folders for file in _declaring_files(folder))]
+
     def digest(self, python: str, packages: Iterable[Package]) -> str:
         return digest_of([python, self.file.lines, list(map(_declared_by, self._folders(packages)))])
 

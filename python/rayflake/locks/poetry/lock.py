@@ -57,6 +57,7 @@ class PoetryLock:
 
     def __init__(self, project: Project) -> None:
         self._project, self.path = project, project.path(POETRY)
+        self.places = [self.path]
         text = read_text(self.path)
         self._lock = parse(text, self.path)
         self.stale = self._staleness(text)

@@ -53,6 +53,7 @@ class UvLock:
             {each.rstrip("/") for each in re.findall(r'(?m)^source = \{ registry = "(.*)"', self._text)}
         )
         folders = [(self._root / folder).resolve() for folder in self._folders]
+        self.places = [self.path, *folders]
         verdict = is_stale(project, self.pythons, folders, self._indexes_from_pip())
         self.is_surely_current = verdict is False
         cause = "the project, or uv's settings, changed since it was written"

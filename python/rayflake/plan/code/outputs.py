@@ -18,17 +18,19 @@ _SIGNS = re.compile(
 )
 
 
-def _is_being_written(file: Path) -> bool:
+def own_output_streams() -> set[tuple[int, int]]:
+    """The device and the inode of what this process is writing to."""
+    found = set()
     for descriptor in (1, 2):
         with suppress(OSError):
-            if os.path.samestat(os.fstat(descriptor), file.stat()):
-                return True
-    return False
+            status = os.fstat(descriptor)
+            found.add((status.st_dev, status.st_ino))
+    return found
 
 
-def is_own_output(file: Path, content: bytes) -> bool:
-    if file.suffix not in (".json", ".yaml", ".yml"):
-        return _is_being_written(file)
+def is_own_output(path: str, content: bytes) -> bool:
+    if not path.endswith((".json", ".yaml", ".yml")):
+        return False
     # No JSON is empty, but for one that `| tee` has just opened.
-    is_opened = file.suffix == ".json" and not content and not file.with_name("__init__.py").exists()
-    return is_opened or bool(_SIGNS.search(content[:_START].replace(b"\r", b""))) or _is_being_written(file)
+    is_opened = path.endswith(".json") and not content and not Path(path).with_name("__init__.py").exists()
+    return is_opened or bool(_SIGNS.search(content[:_START].replace(b"\r", b"")))

@@ -8,13 +8,15 @@ from pathlib import Path, PurePosixPath
 
 from rayflake.locks.names import POETRY
 from rayflake.model.package import FromFolder
-from rayflake.model.plan import OwnPackage, Plan
+from rayflake.model.plan import OwnPackage
 from rayflake.model.project import Project
 from rayflake.plan.code.docker_ignores import DockerIgnores
 from rayflake.plan.code.git_ignores import GitIgnores
 from rayflake.plan.code.limits import check_amount
 from rayflake.plan.code.patterns import RULES, Anywhere
 from rayflake.plan.code.select import Choice, Ignores, select_files
+from rayflake.plan.outline import Outline
+from rayflake_core.layers.tar import folders_above
 
 # A file that only its name marks as configuration is data when it is larger than this.
 _LARGEST_CONFIGURATION = 2**20
@@ -40,27 +42,27 @@ class OwnFiles:
     lost_to_docker: list[str]
 
 
-def _installed(plan: Plan) -> Sequence[OwnPackage]:
+def _installed(project: Project, outline: Outline) -> Sequence[OwnPackage]:
     """The own packages whose code goes in whatever `include` says."""
-    return () if plan.lock == POETRY and not plan.settings.takes_usual_files else plan.own
+    return () if outline.lock == POETRY and not project.settings.takes_usual_files else outline.own
 
 
-def _package_folders(plan: Plan) -> list[str]:
-    folders = ((own.path, name) for own in _installed(plan) for name in ("src", own.name.replace("-", "_")))
+def _package_folders(project: Project, outline: Outline) -> list[str]:
+    folders = ((own.path, name) for own in _installed(project, outline) for name in ("src", own.name.replace("-", "_")))
     return [str(PurePosixPath(*folder)) for folder in folders]
 
 
-def _lost_to_docker(plan: Plan, code: Choice, docker: DockerIgnores) -> list[str]:
+def _lost_to_docker(project: Project, outline: Outline, code: Choice, docker: DockerIgnores) -> list[str]:
     """A Dockerfile that installs the dependencies alone may have all the code ignored."""
     lost = [name for name in code.ignored if docker(name.rstrip("/"), is_folder=name.endswith("/"))]
     if not any(name.endswith(".py") for name in code.files):
         return lost
-    return [name for name in lost for folder in _package_folders(plan) if f"{folder}/".startswith(name)]
+    return [name for name in lost for folder in _package_folders(project, outline) if f"{folder}/".startswith(name)]
 
 
-def _packages_left(project: Project, plan: Plan, code: Choice) -> Iterator[str]:
-    taken = {str(folder) for name in code.files for folder in Path(name).parents}
-    for own in _installed(plan):
+def _packages_left(project: Project, outline: Outline, code: Choice) -> Iterator[str]:
+    taken = folders_above(code.files)
+    for own in _installed(project, outline):
         found = (project.folder / own.path).glob("*/__init__.py")
         packages = sorted(str(file.parent.relative_to(project.folder)) for file in found if file.parent.name != "tests")
         if taken.isdisjoint([*packages, str(Path(own.path, "src"))]):
@@ -72,16 +74,20 @@ def _for_a_build(docker: DockerIgnores) -> Ignores:
     return lambda path, *, is_folder: docker(path, is_folder=is_folder) and (is_folder or not _is_build_input(path))
 
 
-def _choose(project: Project, plan: Plan, ignores: list[Ignores], also_by_name: list[str]) -> Choice:
-    settings = plan.settings
+def _choose(project: Project, outline: Outline, ignores: list[Ignores], also_by_name: list[str]) -> Choice:
+    settings = project.settings
     choice = select_files(
         project.folder,
-        [*(RULES["always"] if settings.takes_usual_files else ()), *settings.include_patterns, *_package_folders(plan)],
+        [
+            *(RULES["always"] if settings.takes_usual_files else ()),
+            *settings.include_patterns,
+            *_package_folders(project, outline),
+        ],
         settings.exclude,
         asked=settings.include_patterns,
         ignores=ignores,
         also_by_name=also_by_name,
-        skip=[each.origin.path for each in plan.packages if isinstance(each.origin, FromFolder)],
+        skip=outline.installed_folders,
     )
     for name in sorted(name for name in choice.found if name.endswith(_MAY_BE_DATA)):
         in_package = any((project.folder / above / "__init__.py").exists() for above in Path(name).parents[:-1])
@@ -90,9 +96,9 @@ def _choose(project: Project, plan: Plan, ignores: list[Ignores], also_by_name: 
     return choice
 
 
-def _own_source(project: Project, plan: Plan, code: Choice, ignores: list[Ignores]) -> Choice:
+def _own_source(project: Project, outline: Outline, code: Choice, ignores: list[Ignores]) -> Choice:
     """The image's code, what any build reads, and what the build's own scripts name. Nothing else reaches the store."""
-    scripts = (project.folder / own.path / name for own in plan.own if own.build for name in RULES["buildScripts"])
+    scripts = (project.folder / own.path / name for own in outline.own if own.build for name in RULES["buildScripts"])
     text = "\n".join(file.read_text(errors="replace") for file in scripts if file.is_file())
     words = set(re.findall(r"[\w.+-]+", text))
     modules = {
@@ -102,37 +108,36 @@ def _own_source(project: Project, plan: Plan, code: Choice, ignores: list[Ignore
     }
     named = sorted(word for word in words | modules if "." in word.strip("."))
     # A README is often a link into the docs.
-    links = (file for own in plan.own for file in (project.folder / own.path).iterdir() if file.is_symlink())
+    links = (file for own in outline.own for file in (project.folder / own.path).iterdir() if file.is_symlink())
     named += [link.resolve().name for link in links if link.name in named or _is_build_input(link.name)]
-    source = _choose(project, plan, ignores, [*BUILD_INPUTS, *named])
+    source = _choose(project, outline, ignores, [*BUILD_INPUTS, *named])
     is_needed = Anywhere([*BUILD_INPUTS, *named])
     source.found = {name for name in source.found if is_needed(name)} | code.found
     return source
 
 
-def _folder(project: Project, plan: Plan, path: str) -> Choice:
+def _folder(project: Project, path: str) -> Choice:
     root, start = project.folder / path, f"{PurePosixPath(path)}/"
     asked = [
         each.removeprefix(start)
-        for each in map(os.path.normpath, plan.settings.include_patterns)
+        for each in map(os.path.normpath, project.settings.include_patterns)
         if each.startswith(start)
     ]
     ignores = [GitIgnores(root), _for_a_build(DockerIgnores(project.folder, root))]
     return select_files(
-        root, ["**"], [*RULES["notPackageSource"], *plan.settings.exclude], asked=asked, ignores=ignores
+        root, ["**"], [*RULES["notPackageSource"], *project.settings.exclude], asked=asked, ignores=ignores
     )
 
 
-def choose_own_files(project: Project, plan: Plan) -> OwnFiles:
+def choose_own_files(project: Project, outline: Outline) -> OwnFiles:
     git, docker = GitIgnores(project.folder), DockerIgnores(project.folder, project.folder)
-    code = _choose(project, plan, [git, docker], RULES["code"] if plan.settings.takes_usual_files else [])
-    is_built = any(own.build for own in plan.own)
-    own_source = _own_source(project, plan, code, [git, _for_a_build(docker)]) if is_built else None
-    paths = {each.origin.path for each in plan.with_build_tools() if isinstance(each.origin, FromFolder)}
-    folders = {path: _folder(project, plan, path) for path in sorted(paths)}
+    code = _choose(project, outline, [git, docker], RULES["code"] if project.settings.takes_usual_files else [])
+    own_source = _own_source(project, outline, code, [git, _for_a_build(docker)]) if outline.runs_a_backend else None
+    paths = {each.origin.path for each in outline.local if isinstance(each.origin, FromFolder)}
+    folders = {path: _folder(project, path) for path in sorted(paths)}
     chosen = [own_source or code, *folders.values()]
-    check_amount((choice.root / name for choice in chosen for name in choice.files), project.file)
-    lost = _lost_to_docker(plan, code, docker)
+    check_amount((f"{choice.root}/{name}" for choice in chosen for name in choice.files), project.file)
+    lost = _lost_to_docker(project, outline, code, docker)
     code.ignored = [name for name in code.ignored if git(name.rstrip("/"), is_folder=name.endswith("/"))]
     may_lack_committed = bool(code.ignored) and not git.knows_what_is_tracked
-    return OwnFiles(code, own_source, folders, list(_packages_left(project, plan, code)), may_lack_committed, lost)
+    return OwnFiles(code, own_source, folders, list(_packages_left(project, outline, code)), may_lack_committed, lost)

@@ -63,7 +63,7 @@ def _how_to_include(path: str) -> str:
 
 def _findings_in(choice: Choice, prefix: str) -> Iterator[Finding]:
     taken = set(choice.files)
-    for name in (name for name in choice.files if (choice.root / name).is_symlink()):
+    for name in sorted(choice.links & taken):
         if problem := _link_problem(choice, name, taken):
             message = f"{prefix}{name} is a link to {(choice.root / name).readlink()}, {problem}."
             yield Finding(f"link:{prefix}{name}", True, message)

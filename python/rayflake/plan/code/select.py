@@ -26,6 +26,8 @@ class Choice:
     # What a pattern names, and what was found to be code besides.
     included: set[str] = field(default_factory=set)
     found: set[str] = field(default_factory=set)
+    # Those of them that are links.
+    links: set[str] = field(default_factory=set)
     # Files and whole folders that stay out, but for litter.
     left: list[str] = field(default_factory=list)
     # What would have gone in but for the rule for secrets, and but for an ignore file.
@@ -112,6 +114,8 @@ def select_files(
                     choice.left[left:] = [shown]
             else:
                 (choice.included if is_included else choice.found).add(path)
+                if entry.is_symlink():
+                    choice.links.add(path)
 
     if include or also_by_name:
         walk("", ignores, searching=bool(also_by_name), in_package=False)

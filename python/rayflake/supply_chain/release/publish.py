@@ -4,15 +4,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from rayflake.registry.copy import CopyError, push
+from rayflake.registry.copy import CopyError, push_image
 from rayflake.registry.cosign import Key
 from rayflake.registry.image import Layout
 from rayflake.registry.reference import Reference, parse_reference
+from rayflake.registry.repository import Repository
 from rayflake.supply_chain.release.signing import sign
 from rayflake.supply_chain.release.tags import immutable_tag, moving_tag
 from rayflake_core.errors import UserError
-
-_SKOPEO = Path("skopeo")
 
 
 def parse_repository(text: str) -> Reference:
@@ -47,4 +46,4 @@ def publish(
 
 def _push(image: Layout, reference: Reference) -> None:
     print(f"Pushing {reference}", file=sys.stderr)
-    push(image.folder, reference, _SKOPEO)
+    push_image(image.folder, reference, Repository(reference), {})

@@ -1,0 +1,81 @@
+"""Putting a base and the code together, with no Nix: the code layer, its audit, the layout and the SBOM."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from rayflake.data import table
+from rayflake.image.parts import Base
+from rayflake.model.project import Project
+from rayflake.plan.code.copies import Copies
+from rayflake.plan.outline import Outline
+from rayflake.registry.faults import in_parallel
+from rayflake.registry.progress import progress
+from rayflake.registry.push import fetch_blob
+from rayflake_core.audit.finding import Finding
+from rayflake_core.layers.code import Installed, code_entries, write_code_layer, write_summary
+from rayflake_core.layers.image import write_image
+from rayflake_core.layers.layout import blob_path, layer_in
+from rayflake_core.static_metadata import import_roots, installed_files
+
+
+def write_code(outline: Outline, copies: Copies, project: Project, scratch: Path) -> Path | None:
+    """Returns the layer's folder, unless there is no code."""
+    if not (copies.code or outline.own):
+        return None
+    # Nix's builders read names as UTF-8, and tables in the order of their keys.
+    files = {os.fsencode(name).decode(errors="surrogateescape"): entry for name, entry in copies.code.items()}
+    own, python = [], outline.target.python
+    for each in outline.own:
+        pyproject = json.loads(json.dumps(each.pyproject, sort_keys=True, default=str))
+        installed = installed_files(each.name, str(each.version), each.path, pyproject, python)
+        own.append(Installed(installed, import_roots(each.name, each.path, pyproject, files)))
+    entries, folder = code_entries(files, own, python, project.settings.image_user.ids), scratch / "layer-code"
+    write_code_layer(entries, folder, project.settings.compression)
+    if copies.places.has_libraries:
+        write_summary(entries, folder, scratch / "summarized")
+    return folder
+
+
+def audit_code(base: Base, code: Path) -> list[Finding]:
+    # Imported late: most code has no library to audit.
+    from rayflake_core.audit.findings import audit, library_path_in
+
+    # The last two layers hold rayflake's own files.
+    below = in_parallel(lambda part: part.document("summary.json"), base.layers[:-2])
+    library_path = library_path_in(base.with_record("config.json").document("config.json"))
+    return audit([*below, json.loads((code / "summary.json").read_bytes())], last_only=True, library_path=library_path)
+
+
+def write_layout(oci: Path, base: Base, code: Path | None, tag: str, *, lazy: bool) -> None:
+    """It links to the store for the base's own layers, lacks the reused ones, and holds the code's."""
+    *below, top = (part.layer for part in base.layers)
+    own = [layer_in(code)._replace(folder=None)] if code else []
+    settings = base.with_record("config.json").document("config.json")
+    write_image(oci, settings, [*below, *own, top], table("target")["ociArch"], tag, lazy=lazy)
+    if code:
+        shutil.copyfile(code / "layer", blob_path(oci, own[0].records["layer"]["digest"]))
+
+
+def lacking_in(oci: Path, base: Base) -> dict[str, int]:
+    blobs = (blob for part in base.parts if part.origin for blob in part.blobs.items())
+    return {digest: size for digest, size in blobs if not blob_path(oci, digest).exists()}
+
+
+def fetch_lacking(oci: Path, base: Base) -> None:
+    def fetch(digest: str) -> None:
+        partial = oci.with_name(f"{digest.partition(':')[2]}.{os.getpid()}")
+        fetch_blob(origins[digest], digest, lacking[digest], partial, new_meter())
+        partial.replace(blob_path(oci, digest))
+
+    lacking, origins = lacking_in(oci, base), base.origins
+    with progress("Downloading the layers", sum(lacking.values())) as new_meter:
+        in_parallel(fetch, lacking)
+
+
+def write_sboms(base: Base, folder: Path) -> None:
+    from rayflake.supply_chain.sbom.builder import write_documents
+
+    declared = in_parallel(lambda part: part.document("declared.json"), base.layers)
+    write_documents(base.with_record("config.json").document("inventory.json"), declared, folder)

@@ -1,0 +1,87 @@
+"""An image's parts: each layer but the code's, the configuration and the audit. Together they are its base."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rayflake.registry.repository import Repository
+from rayflake_core.layers.layout import BLOB_RECORDS, Layer
+from rayflake_core.trees import files_under
+
+Files = Mapping[str, bytes]
+
+# A part's small files, which are all that it takes to put an image together.
+RECORDS = (*BLOB_RECORDS.values(), "config.json", "findings.json")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a reused part is."""
+
+    repository: Repository
+    # The digest of its entry.
+    entry: str
+    read: Callable[[], Files]
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    # The hash of all that goes into it.
+    key: str
+    records: Files
+    # In the store. That of a reused part lacks the blobs.
+    folder: Path | None
+    origin: Origin | None = None
+
+    @property
+    def is_layer(self) -> bool:
+        return self.name.startswith("layer-")
+
+    @property
+    def layer(self) -> Layer:
+        records = {blob: json.loads(self.records[name]) for blob, name in BLOB_RECORDS.items() if name in self.records}
+        return Layer(records, None if self.origin else self.folder)
+
+    @property
+    def blobs(self) -> dict[str, int]:
+        """Sizes, by digest."""
+        return {record["digest"]: record["size"] for record in self.layer.records.values()}
+
+    def files(self) -> Files:
+        """All but the blobs."""
+        if self.folder is None:
+            assert self.origin
+            return self.origin.read()
+        found = {str(file.relative_to(self.folder)): file for file in files_under(self.folder)}
+        return {name: file.read_bytes() for name, file in found.items() if name not in BLOB_RECORDS}
+
+    def document(self, name: str) -> Any:
+        if name in self.records:
+            return json.loads(self.records[name])
+        return json.loads((self.folder / name).read_bytes() if self.folder else self.files()[name])
+
+
+def part_in(folder: Path, name: str, key: str, origin: Origin | None = None) -> Part:
+    files = (file for file in folder.iterdir() if file.name in RECORDS)
+    return Part(name, key, {file.name: file.read_bytes() for file in sorted(files)}, folder, origin)
+
+
+@dataclass(frozen=True)
+class Base:
+    key: str
+    parts: Sequence[Part]
+
+    @property
+    def layers(self) -> list[Part]:
+        """Bottom first. The code goes below the last."""
+        return [part for part in self.parts if part.is_layer]
+
+    def with_record(self, name: str) -> Part:
+        return next(part for part in self.parts if name in part.records)
+
+    @property
+    def origins(self) -> dict[str, Repository]:
+        return {digest: part.origin.repository for part in self.parts if part.origin for digest in part.blobs}

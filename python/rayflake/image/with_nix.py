@@ -1,0 +1,127 @@
+"""What takes Nix: the parts that no registry has, a code layer for which a backend must run, and skopeo."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs, to_builtins
+
+from rayflake.image import nix
+from rayflake.image.early_upload import uploading
+from rayflake.image.fetch import fetch_missing
+from rayflake.image.own_version import version_from_git
+from rayflake.image.parts import Base, Part, part_in
+from rayflake.image.reuse import Reuse
+from rayflake.image.state import local_key, own_digest, recall, remember, state_folder
+from rayflake.model.plan import OwnPackage, Plan
+from rayflake.model.project import Project
+from rayflake.plan.code.copies import Copies
+from rayflake_core.trees import make_room
+
+# A derivation's `name`, `drvPath` and `path`.
+Step = dict[str, str]
+
+
+def _with_version(project: Project, own: OwnPackage) -> OwnPackage:
+    is_dynamic = own.build and not own.version
+    return structs.replace(own, version_from_git=version_from_git(project.folder / own.path)) if is_dynamic else own
+
+
+def _key_of(step: Step) -> str:
+    """A part's store path follows from all that goes into it, and is known before any of that is downloaded."""
+    return Path(step["path"]).name.partition("-")[0]
+
+
+def _realise(project: Project, lock: str, steps: Sequence[Step], link: Path) -> None:
+    if derivations := [step["drvPath"] for step in steps]:
+        unbuilt = nix.unbuilt(derivations)
+        fetch_missing(project, lock, unbuilt)
+        nix.realise(derivations, len(unbuilt), link)
+
+
+def skopeo_for(project: Project, kind: str, lock: str) -> Path:
+    state = state_folder(project, kind)
+    link, record = state / "skopeo", recall(state / "skopeo.json", own_digest())
+    if not (record and link.exists() and str(link.resolve()) == record["path"]):
+        nix.bootstrap()
+        _realise(project, lock, [record := nix.evaluate("skopeo", {})], link)
+        remember(state / "skopeo.json", record | {"key": own_digest()})
+    return Path(record["path"], "bin/skopeo")
+
+
+class WithNix:
+    """Nix reads only the plan and the copies, never the project's folder."""
+
+    def __init__(self, project: Project, kind: str, plan: Plan, copies: Copies, scratch: Path) -> None:
+        self._project, self._kind, self._copies, self._scratch = project, kind, copies, scratch
+        self.plan = structs.replace(plan, own=tuple(_with_version(project, own) for own in plan.own))
+        sources = {"folder": str(project.folder), "copies": str(copies.folder), "places": copies.places}
+        self._request: dict[str, Any] = to_builtins({"plan": self.plan, "image": kind, "sources": sources})
+        self._used: list[Step] = []
+
+    def _evaluate(self, attribute: str, finished: dict[str, str] | None = None) -> Any:
+        nix.bootstrap()
+        return nix.evaluate(attribute, self._request | {"finished": finished or {}})
+
+    def _realise(self, steps: Sequence[Step]) -> None:
+        self._used += steps
+        _realise(self._project, self.plan.lock, steps, self._scratch / f"built-{len(self._used)}.")
+
+    def _add_to_store(self, parts: Sequence[Part]) -> dict[str, str]:
+        """Never under a part's own store path, where a build that trusts no registry would find it."""
+        top = Path(tempfile.mkdtemp(dir=self._scratch))
+        for part in parts:
+            for name, content in part.files().items():
+                make_room(top / part.name / name).write_bytes(content)
+        return dict(zip((part.name for part in parts), nix.add([top / part.name for part in parts]), strict=True))
+
+    def base(self, key: str, reuse: Reuse | None) -> Base:
+        self._copies.write(self._copies.places.of_base)
+        steps = planned = self._evaluate("parts")
+        absent = nix.absent([step["path"] for step in planned])
+        wanted = {_key_of(step): step["name"] for step in planned if step["path"] in absent}
+        taken = {part.name: part for part in reuse.parts(wanted)} if reuse else {}
+        paths = {step["name"]: step["path"] for step in planned}
+        if taken:
+            counts = (sum(name.startswith("layer-") for name in names) for names in (taken, paths))
+            print("Layers that a registry has: {} of {}".format(*counts), file=sys.stderr)
+            # What the store has already would be built again if it were evaluated on top of a reused part.
+            finished = {name: path for name, path in paths.items() if path not in absent}
+            finished |= self._add_to_store(list(taken.values()))
+            steps = self._evaluate("parts", finished)
+            paths = finished | {step["name"]: step["path"] for step in steps}
+        with uploading([Path(step["path"]) for step in steps], reuse.destinations if reuse else []):
+            self._realise(steps)
+        origins = {name: part.origin for name, part in taken.items()}
+        named = ((step["name"], _key_of(step)) for step in planned)
+        return Base(key, [part_in(Path(paths[name]), name, own_key, origins.get(name)) for name, own_key in named])
+
+    def code_layer(self) -> Path:
+        self._copies.write(self._copies.places.of_image)
+        self._realise(steps := self._evaluate("code"))
+        return Path(steps[0]["path"])
+
+    def keep(self, base: Base) -> None:
+        """Keeps it, and all that went into it, from the garbage collector.
+
+        One with reused parts gets no key: the registry may lose them, and the next build may not trust it.
+        """
+        parts = [{"name": part.name, "key": part.key, "path": str(part.folder)} for part in base.parts]
+        is_own = not any(part.origin for part in base.parts)
+        record = {"key": local_key(self._project, base.key) if is_own else "", "parts": parts}
+        inputs = nix.inputs_of([step["drvPath"] for step in self._used]) if self._used else []
+        inputs += (part["path"] for part in parts)
+        state = state_folder(self._project, self._kind)
+        nix.keep([nix.evaluate("keep", {"record": record, "inputs": inputs})], state / "base")
+        for fetched in state.parent.glob(f"fetched-{self._kind}.*"):
+            shutil.rmtree(fetched, ignore_errors=True)
+
+    def fetch(self) -> None:
+        self._copies.write(self._copies.places.of_image)
+        derivations = [self._evaluate(name)["drvPath"] for name in ("oci", "skopeo")]
+        if added := fetch_missing(self._project, self.plan.lock, nix.unbuilt(derivations)):
+            folder = tempfile.mkdtemp(prefix=f"fetched-{self._kind}.", dir=state_folder(self._project))
+            nix.keep(added, Path(folder, "file"))

@@ -1,0 +1,127 @@
+"""The layer with a project's code, in /workspace, where its own packages are installed as editable.
+
+Nix and the CLI both write it here, on any system and any Python, and must get the same bytes.
+"""
+
+import hashlib
+import json
+import posixpath
+import re
+import struct
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import zstandard
+
+from rayflake_core.errors import BuildError
+from rayflake_core.layers.layout import write_record
+from rayflake_core.layers.tar import Entry, folders_above, members_of, tar_chunks
+
+# That of the zstandard which pyproject.toml pins. A distribution's own build may have another.
+_ZSTD_VERSION = (1, 6, 0)
+_ZSTD_LEVEL = 3
+_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
+_LONGEST_STORED_BLOCK = 2**16 - 1
+
+# Ray puts an uploaded working_dir on PYTHONPATH, which is enough for a flat layout alone. This line of a .pth file
+# adds its source folders too, ahead of the image's.
+_UPLOADED_FIRST = (
+    "import os, sys; sys.path += [os.path.join(entry, root) for entry in os.environ.get('PYTHONPATH', '').split(':')"
+    " if '/working_dir_files/' in entry for root in {roots!a}]\n"
+)
+
+
+class Installed(NamedTuple):
+    """One of the project's own packages."""
+
+    # What it has outside /workspace, by path.
+    entries: Mapping[str, Entry]
+    # The folders that it is imported from, below /workspace.
+    roots: Sequence[str]
+
+
+def _path_file(roots: Iterable[str]) -> bytes:
+    # A line break would start a line of the .pth file that Python runs.
+    names = [name for name in dict.fromkeys(map(posixpath.normpath, roots)) if not re.search(r"[\r\n]", name)]
+    below = [name for name in names if name != "."]
+    lines = [_UPLOADED_FIRST.format(roots=below)] if below else []
+    lines += ["/workspace\n" if name == "." else f"/workspace/{name}\n" for name in names]
+    return "".join(lines).encode(errors="surrogateescape")
+
+
+def code_entries(files: Mapping[str, Entry], own: Sequence[Installed], python: str, ids: str) -> dict[str, Entry]:
+    """`files` are named from /workspace."""
+    entries = {path: entry for package in own for path, entry in package.entries.items()}
+    folders = folders_above(files)
+    if roots := ["src"] * ("src" in folders or "src" in files) + [root for package in own for root in package.roots]:
+        entries[f"/usr/lib/python{python}/site-packages/workspace.pth"] = Entry(_path_file(roots), 0o644)
+    entries |= {f"/workspace/{name}": Entry(entry.source, entry.mode, ids) for name, entry in files.items()}
+    # Open to all, since a pod may run under any id.
+    return entries | dict.fromkeys(
+        ["/workspace", *(f"/workspace/{name}" for name in folders)], Entry(None, 0o1777, ids)
+    )
+
+
+def _in_zstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    if zstandard.ZSTD_VERSION != _ZSTD_VERSION:
+        raise BuildError(
+            f"{zstandard.__file__} has another zstd than the one that images are made with, and would give another "
+            "digest. Install rayflake with pip in an environment of its own, so that it gets zstandard's own wheel."
+        )
+    compressor = zstandard.ZstdCompressor(level=_ZSTD_LEVEL, write_checksum=True).compressobj()
+    yield from map(compressor.compress, chunks)
+    yield compressor.flush()
+
+
+def _in_gzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Stored, not compressed: each system's zlib compresses in its own way."""
+    checksum = size = 0
+    yield _GZIP_HEADER
+    for chunk in chunks:
+        checksum, size = zlib.crc32(chunk, checksum), size + len(chunk)
+        for start in range(0, len(chunk), _LONGEST_STORED_BLOCK):
+            block = chunk[start : start + _LONGEST_STORED_BLOCK]
+            yield struct.pack("<BHH", 0, len(block), len(block) ^ 0xFFFF) + block
+    yield struct.pack("<BHHII", 1, 0, 0xFFFF, checksum, size % 2**32)
+
+
+def _in_even_pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """So that the result is the same whether a file came from memory or from the disk."""
+    waiting, size = bytearray(), 16 * _LONGEST_STORED_BLOCK
+    for chunk in chunks:
+        waiting += chunk
+        while len(waiting) >= size:
+            yield bytes(waiting[:size])
+            del waiting[:size]
+    yield bytes(waiting)
+
+
+def write_code_layer(entries: Mapping[str, Entry], out: Path, compression: str) -> None:
+    digest = hashlib.sha256()
+
+    def tar() -> Iterator[bytes]:
+        for piece in _in_even_pieces(tar_chunks(members_of(entries))):
+            digest.update(piece)
+            yield piece
+
+    out.mkdir()
+    with (out / "layer").open("wb") as blob:
+        blob.writelines({"zstd": _in_zstd, "gzip": _in_gzip}[compression](tar()))
+    write_record("code", out, compression, digest.hexdigest())
+
+
+def write_summary(entries: Mapping[str, Entry], out: Path, scratch: Path) -> None:
+    """For the audit, which reads files from the disk."""
+    # Imported late: most code has no library to audit.
+    from rayflake_core.audit.summary import summarize
+
+    scratch.mkdir()
+    claims = []
+    for number, (path, (source, _, _)) in enumerate(entries.items()):
+        if isinstance(source, bytes):
+            (scratch / str(number)).write_bytes(source)
+        if source is not None:
+            claims.append((path, source if isinstance(source, Path) else scratch / str(number), "project"))
+    (out / "summary.json").write_text(json.dumps(summarize(claims), separators=(",", ":")))

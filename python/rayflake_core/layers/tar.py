@@ -1,0 +1,72 @@
+"""A layer's files as a tar, with nothing in it that differs between machines."""
+
+import os
+import tarfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+# The second day of 1980: a zip file can hold that date in every time zone.
+FILE_TIME = 315_619_200
+END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
+
+# A file or link on disk, a file's content, or None for a folder.
+Source = Path | bytes | None
+Member = tuple[tarfile.TarInfo, Source]
+
+
+class Entry(NamedTuple):
+    source: Source = None
+    mode: int = 0o755
+    # UID[:GID]
+    ids: str = "0:0"
+
+
+def _info(path: str, entry: Entry) -> tarfile.TarInfo:
+    member = tarfile.TarInfo(path.lstrip("/"))
+    uid, _, gid = entry.ids.partition(":")
+    member.mode, member.mtime, member.uid, member.gid = entry.mode, FILE_TIME, int(uid), int(gid or 0)
+    if entry.source is None:
+        member.type = tarfile.DIRTYPE
+    elif isinstance(entry.source, bytes):
+        member.size = len(entry.source)
+    elif entry.source.is_symlink():
+        # Path.readlink would tidy the target.
+        member.type, member.mode, member.linkname = tarfile.SYMTYPE, 0o777, os.readlink(entry.source)  # noqa: PTH115
+    else:
+        member.size = entry.source.stat().st_size
+    return member
+
+
+def header_of(info: tarfile.TarInfo) -> bytes:
+    return info.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
+
+
+def folders_above(paths: Iterable[str]) -> set[str]:
+    folders: set[str] = set()
+    for path in paths:
+        while (path := path.rpartition("/")[0]) and path not in folders:
+            folders.add(path)
+    return folders
+
+
+def members_of(entries: Mapping[str, Entry]) -> list[Member]:
+    """Those paths and the folders above them, each folder before what it holds."""
+    folders = dict.fromkeys(folders_above(entries), Entry())
+    ordered = sorted((folders | dict(entries)).items(), key=lambda item: item[0].replace("/", "\0"))
+    return [(_info(path, entry), entry.source) for path, entry in ordered]
+
+
+def tar_chunks(members: Iterable[Member]) -> Iterator[bytes]:
+    for info, source in members:
+        padding = bytes(-info.size % tarfile.BLOCKSIZE)
+        if isinstance(source, bytes):
+            yield header_of(info) + source + padding
+            continue
+        yield header_of(info)
+        if source and info.size:
+            with source.open("rb") as file:
+                while chunk := file.read(2**20):
+                    yield chunk
+            yield padding
+    yield END_OF_TAR
