@@ -59,7 +59,9 @@ def test_a_podman_login_comes_before_the_creds_store(site):
 
 def test_a_locked_creds_store_does_not_stop_a_push_that_needs_no_login(site):
     site.store_login("echo the keychain is locked; exit 1")
-    assert "gave no login: the keychain is locked" in site.push(site.image("one")).stderr
+    site.push(image := site.image("one"))
+    site.set_rules(login="me:secret")
+    assert "gave no login: the keychain is locked" in site.push(image, check=False).stderr
 
 
 def test_an_immutable_tag_takes_its_own_image_again_and_no_other(site):
