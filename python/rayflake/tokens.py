@@ -63,9 +63,9 @@ def token_in_variable(name: str, value: str) -> str | None:
 
 def _candidates(content: bytes) -> Iterator[tuple[str, bytes]]:
     for kind, pattern in _SELF_NAMED:
-        yield from (
-            (kind, found[1]) for found in pattern.finditer(content) if _WORD_START.match(content, found.start())
-        )
+        for found in pattern.finditer(content):
+            if _WORD_START.match(content, found.start()):
+                yield kind, found[1]
     # In pieces, so that a big file is not held twice.
     for start in range(0, len(content), _PIECE):
         piece = content[max(0, start - _LONGEST_MATCH) : start + _PIECE + _LONGEST_MATCH].lower()

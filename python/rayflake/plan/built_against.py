@@ -32,6 +32,6 @@ class BuiltAgainst:
         elif package in rules["compileOnlyWhenTold"] and not has_options:
             seen = set()
         else:
-            # The `jq` of an index wraps that of conda-forge.
+            # A package of a like name may wrap the program.
             seen = asked.difference(name for name in rules["programs"] if name not in package)
         return tuple(sorted(self._with_needs(asked - seen) - self._with_needs(seen | self._base)))

@@ -10,7 +10,7 @@ from rayflake_core.programs import SEED, check_exit, on_seed
 
 # Each setting is part of the digest. zstd's output is the same for any thread count but --single-thread.
 _COMPRESSORS = {
-    "zstd": [*on_seed(SEED / "bin/zstd"), "-3", "-T2", "-cq"],
+    "zstd": [*on_seed(SEED / "bin/zstd"), "-4", "--zstd=wlog=23", "-T2", "-cq"],
     "gzip": [
         *on_seed(SEED / "bin/python3"),
         "-I",

@@ -28,6 +28,8 @@ class DockerIgnores:
             self._rules = []
 
     def __call__(self, path: str, *, is_folder: bool) -> bool:
+        if not self._rules:
+            return False
         path = posixpath.normpath(f"{self._start}/{path}")
         is_kept = next((is_kept for is_kept, spec in self._rules if spec.verdict(path, is_folder=is_folder)), True)
         return not (is_kept or (is_folder and self._kept.lead_through(path)))

@@ -51,9 +51,9 @@ class _Scope:
     specs: tuple[tuple[Path, IgnoreFile], ...] = ()
     is_ignored: bool = False
 
-    def matches(self, path: Path, *, is_folder: bool) -> bool:
+    def matches(self, path: str, *, is_folder: bool) -> bool:
         for start, spec in () if self.is_ignored else reversed(self.specs):
-            below = str(path).removeprefix(str(start)).lstrip("/")
+            below = path.removeprefix(str(start)).lstrip("/")
             if (verdict := spec.verdict(below, is_folder=is_folder)) is not None:
                 return verdict
         return self.is_ignored
@@ -62,7 +62,7 @@ class _Scope:
         return bool(self.repository and str(path.relative_to(self.repository.top)) in (self.repository.tracked or ()))
 
     def entering(self, folder: Path) -> "_Scope":
-        scope = _Scope(self.repository, self.specs, self.matches(folder, is_folder=True))
+        scope = _Scope(self.repository, self.specs, self.matches(str(folder), is_folder=True))
         if (folder / ".git").exists():
             repository = _Repository(folder)
             scope = _Scope(repository, ((folder, IgnoreFile(repository.excludes())),))
@@ -95,5 +95,5 @@ class GitIgnores:
 
     def __call__(self, path: str, *, is_folder: bool) -> bool:
         """A file that was committed in spite of a pattern is not ignored."""
-        scope, place = self._scope_of(path.rpartition("/")[0]), self._root / path
-        return scope.matches(place, is_folder=is_folder) and not scope.tracks(place)
+        scope = self._scope_of(path.rpartition("/")[0])
+        return scope.matches(f"{self._root}/{path}", is_folder=is_folder) and not scope.tracks(self._root / path)
