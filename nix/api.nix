@@ -6,7 +6,7 @@
     (planned { inherit projectDir; overrides = { inherit groups extras; }; isImage = false; }).env;
 
   # mkImage { projectDir = ./.; image = "ec2"; tag = "v2"; } is an image like `eks-image`.
-  # Any other argument replaces the setting of its name in [tool.rayflake].
+  # `variant` names one of the project's. Any other argument replaces the setting of its name in [tool.rayflake].
   mkImage = { projectDir, image ? "eks", ... }@arguments:
     buildImage (planned { inherit projectDir; overrides = removeAttrs arguments [ "projectDir" "image" ]; }) image
     # For a binary cache: an evaluation needs it before any layer.

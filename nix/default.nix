@@ -44,6 +44,8 @@ let
     loaderIndex = call ./image/loader-index.nix;
     commandLayer = call ./image/commands.nix;
     rootfs = call ./image/rootfs.nix;
+    imageEnvironment = call ./image/environment.nix;
+    stepLayers = call ./image/steps.nix;
     imageConfig = call ./image/config.nix;
     inventoryOf = call ./image/inventory.nix;
     audit = call ./image/audit.nix;

@@ -17,6 +17,7 @@ in
   parts = map step (filter isAttrs built.parts);
   # Only where a backend must run: the CLI writes any other code layer itself.
   code = map step built.code;
+  steps = map ({ first, again, ... }: { first = step first; again = step again; }) built.steps;
   oci = step built.oci;
   skopeo = step rayflake.tools.skopeo;
 

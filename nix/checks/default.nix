@@ -20,7 +20,7 @@ in
   lint = check "lint" wholeCheckout { path = [ shells.tools.env tools.linters tools.go ]; };
   types = check "types" [ "python" "nix/checks" "nix/image/workbench.py" "pyproject.toml" ] { };
   unit = check "unit" wholeCheckout { };
-  nix = check "nix" [ "tests/nix" "python" "plans" "nix/tools" "pyproject.toml" "poetry.lock" "rayflake.lock" ] { answers = toJSON nixTests; passAsFile = [ "answers" ]; };
+  nix = check "nix" [ "tests/nix" "python" "plans" "nix/pkgs" "nix/tools" "pyproject.toml" "poetry.lock" "rayflake.lock" ] { answers = toJSON nixTests; passAsFile = [ "answers" ]; };
 
   size = check "size" [ "nix/checks/size.py" ] { path = [ ]; inherit image; };
   sanity = check "sanity" [ "tests/sanity" "tests/support/process.py" "tests/support/stand_ins" "poetry.lock" "rayflake.lock" ] {

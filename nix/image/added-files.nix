@@ -4,10 +4,9 @@
 project: system:
 with builtins;
 let
-  entryOf = path: { url, sha256, executable }: {
-    source = fetch { kind = "url"; inherit url; file = baseNameOf path; sha256 = lib.toLower sha256; setting = "files"; };
-    mode = if executable then "755" else "644";
-  };
+  download = file: { url, sha256, ... }: fetch { kind = "url"; inherit url file; sha256 = lib.toLower sha256; setting = "files"; };
+  entryOf = path: file: { source = download (baseNameOf path) file; mode = if file.executable then "755" else "644"; };
+  isUnpacked = downloads: (head downloads).unpack;
 
   # A folder that is a link in the image would hide what a lower layer has under its name.
   realFolder = folder:
@@ -20,9 +19,14 @@ let
     if link == null then named else toString (/. + (if lib.hasPrefix "/" link then link else "${parent}/${link}"));
   realPath = path: let real = toString (/. + "${realFolder (dirOf path)}/${baseNameOf path}"); in substring 1 (stringLength real) real;
 
-  files = listToAttrs (lib.mapAttrsToList (path: file: { name = realPath path; value = entryOf path file; }) project.settings.files);
+  files = listToAttrs (lib.mapAttrsToList (path: given: { name = realPath path; value = entryOf path (head given); })
+    (lib.filterAttrs (_: given: !isUnpacked given) project.settings.files));
+  links = mapAttrs (_: entry: entry.link) (lib.filterAttrs (_: entry: entry ? link) system);
+  archives = concatLists (lib.mapAttrsToList
+    (target: map (each: { source = download "archive" each; strip = each.strip-components; inherit target links; }))
+    (lib.filterAttrs (_: isUnpacked) project.settings.files));
 in
 {
-  layers = lib.optional (files != { }) (buildLayer project "files" { inherit files; });
+  layers = lib.optional (project.settings.files != { }) (buildLayer project "files" { inherit files archives; });
   system = removeAttrs system (attrNames files);
 }

@@ -1,6 +1,6 @@
 # buildImage project "eks": nix2container's image JSON, with `oci`, `sbom` and the copyTo family.
-{ lib, addedFiles, audit, buildLayer, buildSbom, codeLayer, commandLayer, copyCommands, efaStack, imageConfig, inventoryOf
-, loaderIndex, packageLayers, rootfs, runPython, targets }:
+{ lib, addedFiles, audit, buildLayer, buildSbom, codeLayer, commandLayer, copyCommands, efaStack, imageConfig
+, imageEnvironment, inventoryOf, loaderIndex, packageLayers, rootfs, runPython, stepLayers, targets }:
 project: kindName:
 with builtins;
 let
@@ -18,21 +18,28 @@ let
   commands = [ (commandLayer project) ];
   code = codeLayer project;
 
-  config = imageConfig project kind packages.activating inventory;
+  environment = imageEnvironment project kind packages.activating;
+  # A step needs /etc and the rest of an ordinary system, and may change them. So they then lie below it.
+  etc = lib.optional (plan.steps != [ ]) (buildLayer project "etc" { files = added.system; });
+  steps = stepLayers project environment (indexed ++ commands ++ etc);
+  stepped = map (step: step.layer) steps;
+  belowCode = indexed ++ commands ++ etc ++ stepped;
+
+  config = imageConfig project kind environment inventory;
   inventory = inventoryOf plan kindName efa;
-  # eks and ec2 differ in this layer alone.
+  # Without steps, eks and ec2 differ in this layer alone.
   top = buildLayer project "inventory" {
     trees = [ (ownTree "${config}/root") ];
-    files = added.system // { "usr/share/rayflake/inventory.json".text = toJSON inventory; };
+    files = lib.optionalAttrs (etc == [ ]) added.system // { "usr/share/rayflake/inventory.json".text = toJSON inventory; };
   };
-  layers = indexed ++ commands ++ code ++ [ top ];
+  layers = belowCode ++ code ++ [ top ];
 
   codeMayHaveLibraries = any (own: own.build != null) plan.own || project.sources.hasLibraries;
-  audits = [ (audit project { inherit config; layers = indexed; }) ]
-    ++ lib.optional codeMayHaveLibraries (audit project { inherit config; layers = indexed ++ code; lastOnly = true; });
+  audits = [ (audit project { inherit config; layers = indexed ++ stepped; }) ]
+    ++ lib.optional codeMayHaveLibraries (audit project { inherit config; layers = indexed ++ stepped ++ code; lastOnly = true; });
 
   imageName = if settings.name != null then settings.name else project.name;
-  imageTag = if settings.tag != null then settings.tag else kindName;
+  imageTag = if settings.tag != null then settings.tag else kindName + (if settings.variant == null then "" else "-${settings.variant}");
 
   # It depends on the audits, so that no image comes of a fatal finding.
   assemble = name: module: more: runPython {
@@ -45,9 +52,9 @@ let
   wheels = project.packages // project.tools;
 in
 image // copyCommands oci "${imageName}:${imageTag}" settings.lazy // {
-  inherit audits code imageName imageTag inventory layers oci;
+  inherit audits code imageName imageTag inventory layers oci steps;
   wheels = mapAttrs (_: package: package.installed) wheels;
   sbom = buildSbom { inherit inventory; layers = packages.all; };
   # What doesn't depend on the project's code, and so can be reused. The code goes below the last of these layers.
-  parts = indexed ++ commands ++ [ top config (head audits) ];
+  parts = belowCode ++ [ top config (head audits) ];
 }

@@ -1,13 +1,14 @@
 # packageLayers project replaced: the layers with a plan's packages, bottom first, but for the `replaced` native ones.
 # `activating` are those among them whose packages may set variables.
-{ lib, buildLayer }:
+{ lib, buildLayer, withArchives }:
 project: replaced:
 with builtins;
 let
   wheels = project.packages // project.tools;
+  native = withArchives project.plan.native;
   unusedFiles = import ./unused-files.nix;
 
-  toLink = { name, layer, ... }: project.native.packages.${name} // {
+  toLink = { name, layer, ... }: native.${name} // {
     leaveOut = project.leaveOut name;
     unused = unusedFiles.native name;
     displacedBy = if layer == "native-python" then attrNames wheels else [ ];

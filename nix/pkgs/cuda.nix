@@ -3,8 +3,8 @@
 { lib, cudaCompilers, project, pythonEnv, runPython, targets }:
 with builtins;
 let
-  # From each release's crt/host_config.h. A release that is not here is left to say so itself.
-  newestGcc = { "12.1" = 12; "12.4" = 13; "12.6" = 13; "12.8" = 14; "12.9" = 14; "13.0" = 15; "13.1" = 15; "13.2" = 15; };
+  # A release that is not there is left to say so itself.
+  inherit (fromJSON (readFile ../../python/rayflake/data/cuda-compiler.json)) newestGcc;
 
   hasOwnNvcc = project.packages ? nvidia-cuda-nvcc;
   nvccRelease =

@@ -12,7 +12,8 @@ let
     pythonVersion = target.python;
     leaveOut = name: settings.leave-out.${lib.normalizeName name} or [ ];
 
-    native.packages = withArchives plan.native;
+    # What only compiles in the image is in no build's way.
+    native.packages = withArchives (filter (package: package.layer != "cuda-compiler") plan.native);
     # Python alone, to compile bytecode: a change to any other native package reinstalls no wheel.
     python = conda.forUsr "python-${native.packages.python.version}" [ native.packages.python ];
     prefixWithout = names: conda.forStore "rayflake-native" (attrValues (removeAttrs native.packages names));

@@ -12,6 +12,7 @@ in
   inherit (places) hasLibraries;
   ownSource = copy "own-source" places.ownSource;
   folder = name: copy "source" places.folders.${name};
+  ofStep = name: copy "step-files" places.steps.${name};
   patch = name: copy "patch" places.patches.${name};
   archive = { file, sha256, origin, ... }:
     path { inherit sha256; name = lib.storeName file; path = "${folder}/${places.archives.${origin.path}}"; recursive = false; };

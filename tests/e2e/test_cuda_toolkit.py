@@ -7,8 +7,9 @@ import pytest
 
 from support.efa import STAND_INS, debian_archive, publish, recipes
 from support.nix import EVALUATE, FIXTURES, build_expression, copy_of, nix_string
+from support.podman import load, podman, run_in
 from support.process import run
-from support.projects import assert_refused, new_project, python_of
+from support.projects import assert_refused, built, new_project, python_of, rayflake, write_files
 from support.sandbox import SCOPE
 from support.web import serving_folder
 
@@ -128,3 +129,47 @@ def test_nccl_tests_are_built_with_the_projects_cuda(project, tmp_path):
 def test_libfabric_and_the_plugin_are_built_with_the_projects_cuda(project, tmp_path):
     plugin = build_stand_in("aws-ofi-nccl", project, tmp_path, debian=debian_archive())
     assert b"cudaGetDeviceCount" in (plugin / "lib64/libnccl-net.so").read_bytes()
+
+
+KERNEL = """
+#include <cstdio>
+#include <cuda.h>
+__global__ void twice(float *values) { values[threadIdx.x] *= 2; }
+extern "C" void report() {
+    int version = 0;
+    printf("%d.%d %d\\n", __CUDACC_VER_MAJOR__, __CUDACC_VER_MINOR__, cuDriverGetVersion(&version));
+}
+"""
+# NVIDIA's stub stands in for a node's driver. It answers each call with error 34.
+AS_DRIVER = "cp /usr/local/cuda/lib64/stubs/libcuda.so /usr/local/nvidia/lib64/libcuda.so.1"
+WITH_DRIVERS_FOLDER = ["--mount=type=tmpfs,destination=/usr/local/nvidia/lib64,tmpfs-mode=1777"]
+
+
+def test_an_image_with_cuda_12_compiles_and_links_the_driver_with_it_or_without(tmp_path):
+    body = f"dependencies = {json.dumps(CUDA_12_8[:1])}\n[tool.rayflake]\ncuda-compiler = true\ninclude = ['a.cu']"
+    project = write_files(new_project(tmp_path, body), {"a.cu": KERNEL + "int main() { report(); }"})
+    assert "warning" not in rayflake("build", project, timeout=1800).stderr
+    image = load(project / ".rayflake/eks/oci", "localhost/rayflake-test:nvcc")
+    link = "$CUDA_HOME/bin/nvcc -arch=sm_90 a.cu -lcuda -o /tmp/a"
+    script = f"{link}; ldd /tmp/a | grep -c 'libcuda.so.1 => not found'; {AS_DRIVER}; {link}; /tmp/a"
+    assert run_in(image, "bash", "-ec", script, options=WITH_DRIVERS_FOLDER).stdout == "1\n12.8 34\n"
+    podman("rmi", image)
+
+
+@pytest.mark.slow
+def test_torchs_extension_builder_and_deepspeed_find_nvcc_in_a_cuda_12_image(tmp_path):
+    script = """if True:
+        import ctypes, torch
+        from torch.utils.cpp_extension import load
+        from deepspeed.ops.op_builder.builder import installed_cuda_version
+        load("kernel", ["a.cu"], extra_ldflags=["-lcuda"], is_python_module=False, build_directory="/tmp")
+        print(torch.version.cuda, installed_cuda_version(), flush=True)
+        ctypes.CDLL("/tmp/kernel.so").report()
+    """
+    body = 'dependencies = ["torch==2.8.0", "deepspeed", "setuptools"]\n[tool.rayflake]\ninclude = ["a.cu"]'
+    project = write_files(new_project(tmp_path, body, timeout=1800), {"a.cu": f"#include <ATen/ATen.h>\n{KERNEL}"})
+    image = load(built(project), "localhost/rayflake-test:nvcc")
+    options = [*WITH_DRIVERS_FOLDER, "--env=TORCH_CUDA_ARCH_LIST=9.0"]
+    printed = run_in(image, "bash", "-ec", f'{AS_DRIVER}; python -c "$0"', script, options=options).stdout
+    assert printed.splitlines()[-2:] == ["12.8 (12, 8)", "12.8 34"]
+    podman("rmi", image)

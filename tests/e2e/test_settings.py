@@ -13,6 +13,7 @@ from pip._internal.models.index import PyPI
 from rayflake.image import nix
 from rayflake.image.build import Build, building
 from rayflake.model.project import load_project
+from rayflake_core.audit.native_names import NATIVE_PACKAGES
 from support.nix import EVALUATE, ROOT, build_expression, call
 from support.podman import load, podman, run_in
 from support.process import run
@@ -286,12 +287,12 @@ def test_lock_moves_only_what_it_is_asked_to(tmp_path):
     assert_refused(rayflake("lock", project, "--update", "idan", check=False), "Did you mean `idna`?")
 
 
-@pytest.mark.parametrize(
-    ("typed", "advice"), [("libgl1", "Did you mean `libgl`?"), ("ffmepg", "Did you mean `ffmpeg`?")]
-)
-def test_an_unknown_native_package_gets_a_suggestion(typed, advice, tmp_path):
-    project = small_project(tmp_path / "project", f'native-packages = ["{typed}"]')
-    assert_refused(rayflake("lock", project, check=False), f"has no package `{typed}`", advice)
+def test_every_name_of_apts_leads_to_a_package_and_all_unknown_ones_are_reported_at_once(tmp_path):
+    names = [native.apt_names.split()[0].replace("*", "17") for native in NATIVE_PACKAGES.values()]
+    project = small_project(tmp_path / "project", f"native-packages = {json.dumps([*names, 'ffmepg', 'iputils-ping'])}")
+    result = rayflake("lock", project, check=False)
+    assert_refused(result, "`ffmepg`. Did you mean `ffmpeg`?", "`iputils-ping`.\n", "unpack = true")
+    assert result.stderr.count("has no package") == 2, result.stderr
 
 
 def test_lock_leaves_the_descriptions_in_a_users_lock_as_poetry_wrote_them(tmp_path):

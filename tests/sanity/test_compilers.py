@@ -36,6 +36,11 @@ def test_nvcc_compiles_a_kernel_and_links_nccl_with_no_other_flag(tmp_path):
     assert bash("nvcc -arch=sm_90 a.cu -lnccl; env -i ./a.out", cwd=tmp_path) == "header and library agree"
 
 
+def test_the_driver_links_although_there_is_none(tmp_path):
+    (tmp_path / "a.cu").write_text("#include <cuda.h>\nint main() { return cuInit(0); }")
+    assert "libcuda.so.1 => not found" in bash("nvcc -arch=sm_90 a.cu -lcuda; ldd a.out", cwd=tmp_path)
+
+
 def test_gcc_links_cuda_from_the_dlcs_paths(tmp_path):
     (tmp_path / "a.c").write_text(
         "#include <cuda_runtime_api.h>\n#include <stdio.h>\nint main(void) { puts(cudaGetErrorName(cudaSuccess)); }"

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 from rayflake.deploy.last_push import record_push
+from rayflake.model.project import project_from
 
 ROOT = Path(__file__).parents[2]
 DEPLOYMENT_PAGES = ("docs/kubernetes.md", "docs/ec2.md", "docs/monitoring.md")
@@ -50,5 +51,5 @@ def shared_cluster_project(folder):
         file.parent.mkdir(exist_ok=True)
         file.write_text(text)
     (folder / ".rayflake").mkdir()
-    record_push(folder, "eks-efa", "registry.example.com/trainer@sha256:" + "0f" * 32, workbench=True)
+    record_push(project_from(folder, {}), "eks-efa", "registry.example.com/trainer@sha256:" + "0f" * 32, workbench=True)
     return folder

@@ -336,3 +336,38 @@ def test_a_backend_gets_what_its_readme_links_to(tmp_path):
     (folder / "README.md").symlink_to("docs/intro.md")
     source = chosen(folder, head='[project]\nname = "my-trainer"\nversion = "1"').own_source
     assert source.files == ["README.md", "docs/intro.md", "pyproject.toml", "setup.py"]
+
+
+@pytest.mark.parametrize(
+    ("importer", "line", "is_fatal"),
+    [
+        ("service/main.py", "from service import api_pb2", True),
+        ("service/main.py", "from .api_pb2 import FIELDS", True),
+        ("train.py", "import service.api_pb2 as api", True),
+        ("train.py", "def load():\n    import service.api_pb2", False),
+        ("train.py", "try:\n    import service.api_pb2\nexcept ImportError:\n    pass", None),
+        ("train.py", "if typing.TYPE_CHECKING:\n    import service.api_pb2", None),
+        ("train.py", "import api_pb2  # another's", None),
+        ("service/main.py", "import api_pb2  # another's", None),
+        ("train.py", "api_pb2 = ) broken", None),
+    ],
+)
+def test_an_import_of_a_module_that_git_ignores_is_found(tmp_path, importer, line, is_fatal):
+    files = {".gitignore": "*_pb2.py", "service/__init__.py": "", "service/api_pb2.py": "", importer: line}
+    inputs = prepared(commit_all(write_files(tmp_path / "project", files)), 'ignore-findings = ["import:*"]')
+    assert [(each.id, each.fatal) for each in inputs.findings] == [("import:service/api_pb2.py", is_fatal)] * (
+        is_fatal is not None
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ('include = ["train.py"]', r'imports utils, which is left out .* include = \["\.\.\.", "utils"\]'),
+        ('exclude = ["utils"]', "Take it out of `exclude`"),
+    ],
+)
+def test_an_import_of_a_package_that_a_setting_leaves_out_stops_the_build(tmp_path, settings, words):
+    folder = write_files(tmp_path / "project", {"train.py": "from utils.io import read", "utils/__init__.py": ""})
+    with pytest.raises(UserError, match=words):
+        prepared(folder, settings)

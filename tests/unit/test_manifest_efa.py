@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from rayflake.deploy.last_push import record_push
+from rayflake.model.project import project_from
 from support.manifests import manifest_text, refusal
 
 P5 = "--instance-type=p5.48xlarge"
@@ -19,7 +20,7 @@ def project(tmp_path, monkeypatch):
 
 def pushed(folder, kind, digit="1"):
     reference = f"registry.example.com/trainer@sha256:{digit * 64}"
-    record_push(folder, kind, reference)
+    record_push(project_from(folder, {}), kind, reference)
     return reference
 
 

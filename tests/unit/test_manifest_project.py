@@ -9,7 +9,7 @@ import yaml
 from rayflake.cli.manifest_options import GROUP_KEYS, KINDS, OPTIONS
 from rayflake.data import table as shipped
 from rayflake.deploy.last_push import record_push
-from rayflake.model.project import load_project
+from rayflake.model.project import load_project, project_from
 from rayflake.plan.planner import make_plan
 from rayflake_core.errors import UserError
 from support.documented import (
@@ -191,7 +191,7 @@ def test_the_docs_project_serves_every_kind(tmp_path, monkeypatch, arguments):
 
 def pushed(project, kind, digit):
     reference = f"registry.example.com/trainer@sha256:{digit * 64}"
-    record_push(project, kind, reference)
+    record_push(project_from(project, {}), kind, reference)
     return reference
 
 

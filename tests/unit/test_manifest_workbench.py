@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from rayflake.deploy.last_push import record_push
+from rayflake.model.project import project_from
 from support.manifests import manifest_text, refusal
 
 IMAGE = "registry.example.com/trainer@sha256:" + "0f" * 32
@@ -13,7 +14,7 @@ IMAGE = "registry.example.com/trainer@sha256:" + "0f" * 32
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / ".rayflake").mkdir()
-    record_push(tmp_path, "eks", IMAGE, workbench=True)
+    record_push(project_from(tmp_path, {}), "eks", IMAGE, workbench=True)
     (tmp_path / "pyproject.toml").write_text("[tool.rayflake]\nworkbench = true\n")
     return tmp_path
 
@@ -74,6 +75,6 @@ def test_a_mistake_is_refused(option, words):
 
 
 def test_a_push_from_before_the_setting_is_refused(project):
-    record_push(project, "eks", IMAGE)
+    record_push(project_from(project, {}), "eks", IMAGE)
     assert "Set `workbench = true`" in refusal("workbench")
     assert written(f"--image={IMAGE}")[2]["image"] == IMAGE

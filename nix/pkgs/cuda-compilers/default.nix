@@ -1,4 +1,5 @@
-# conda-forge's nvcc and older gccs, for a project whose own packages can't compile CUDA. None of them enters an image.
+# conda-forge's nvcc and older gccs, for a project whose own packages can't compile CUDA.
+# python/rayflake/plan/cuda_compiler.py takes the same ones for an image.
 # python/rayflake_builders/pkgs/renew_compilers.py writes the locks in this folder.
 { lib, conda, condaPins, project }:
 with builtins;

@@ -28,7 +28,14 @@ def add_folder(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", action=_GivenOrFound, help=meaning)
 
 
+def add_variant(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--variant", metavar="NAME", help="lay [tool.rayflake.variant.NAME] over the project's settings"
+    )
+
+
 def add_image(parser: argparse.ArgumentParser) -> None:
+    add_variant(parser)
     parser.add_argument("--image", metavar="NAME", default="eks", help="eks (the default), ec2, eks-efa or ec2-efa")
 
 

@@ -13,6 +13,7 @@ from rayflake.deploy.last_push import record_push
 from rayflake.files import write_atomically
 from rayflake.image.build import Image, building
 from rayflake.image.reuse import Reuse
+from rayflake.image.stamps import stamps_from
 from rayflake.image.trust import sources_for
 from rayflake.model.kinds import image_kind
 from rayflake.model.plan import Platform
@@ -37,11 +38,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     choice = parser.add_mutually_exclusive_group()
     add_reuse(choice, "look for signed layers in this repository too; repeatable")
-    choice.add_argument("--no-reuse", action="store_true", help="take no layer from a registry")
+    choice.add_argument(
+        "--no-reuse", action="store_true", help="take no layer from a registry, and run each step twice"
+    )
     add_reuse_key(parser)
     parser.add_argument(
         "--sign-layers", metavar="KEY", help="cosign's private key, so that others can reuse the layers"
     )
+    for flag, what in (("--label", "a label"), ("--env", "a variable")):
+        meaning = f"set {what} in the image's configuration, and change no layer; repeatable"
+        parser.add_argument(flag, metavar="NAME=VALUE", action="append", default=[], help=meaning)
     parser.add_argument("--sbom", metavar="FILE", type=Path, help="write the SBOM: CycloneDX for *.cdx.json, else SPDX")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
@@ -68,14 +74,15 @@ def _reuse_for(args: argparse.Namespace, destinations: list[Reference]) -> Reuse
 def run(args: argparse.Namespace) -> int:
     destinations = list(map(parse_destination, args.to))
     in_registry = [each.in_registry for each in destinations]
+    stamps = stamps_from(args.label, args.env)
     reuse = _reuse_for(args, list(filter(None, in_registry)))
-    project = load_project_to_build(args.folder)
+    project = load_project_to_build(args.folder, args.variant)
 
     def send(image: Image, destination: Destination) -> str:
         if not (reference := destination.in_registry):
             return copy_image(image.oci, image.name, image.tag, build.skopeo, destination)
         pushed = push_image(image.oci, reference.or_tag(image.tag), reuse.repository(reference), image.base.origins)
-        record_push(project.folder, image_kind(args.image), str(pushed), workbench=project.settings.workbench)
+        record_push(project, image_kind(args.image), str(pushed), workbench=project.settings.workbench)
         return str(pushed)
 
     def deliver(image: Image) -> str:
@@ -91,5 +98,7 @@ def run(args: argparse.Namespace) -> int:
     # A pipe must get it once, even if the image is delivered twice.
     has_sbom: set[str] = set()
     with building(project, args.image, reuse) as build:
-        print(build.deliver(deliver, whole=not (in_registry and all(in_registry))))
+        if args.no_reuse:
+            build.check_steps()
+        print(build.deliver(deliver, whole=not (in_registry and all(in_registry)), stamps=stamps))
     return 0

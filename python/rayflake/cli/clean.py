@@ -5,7 +5,7 @@ import argparse
 from rayflake.cli.arguments import add_folder
 from rayflake.image.clean import free, links_of, share_of
 from rayflake.image.layouts import remove_images
-from rayflake.image.state import STATE_FOLDER
+from rayflake.model.project import STATE_FOLDER
 from rayflake.model.project_folder import is_project
 from rayflake.run.loaded_images import remove_loaded_images
 from rayflake.supply_chain.diff.text import size_in_words
@@ -19,7 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     folder = args.folder.resolve()
-    for image in [] if args.dry_run or not (folder / STATE_FOLDER / "run").exists() else remove_loaded_images(folder):
+    has_run = any(any((folder / STATE_FOLDER).glob(each)) for each in ("run", "variants/*/run"))
+    for image in [] if args.dry_run or not has_run else remove_loaded_images(folder):
         print(f"Removed {image}, which `rayflake run` had loaded.")
     if not (links := links_of(folder)):
         if not is_project(folder):

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with building(load_project(args.folder), args.image) as build:
+    with building(load_project(args.folder, variant=args.variant), args.image) as build:
         build.fetch()
     print("Every download is in the Nix store.")
     return 0

@@ -3,10 +3,11 @@
 import argparse
 import sys
 
-from rayflake.cli.arguments import add_folder
+from rayflake.cli.arguments import add_folder, add_variant
+from rayflake.image.step_locks import lock_steps
 from rayflake.locks.record import FILE_NAME
-from rayflake.locks.renew import Update, renew_locks
-from rayflake.model.project import load_project
+from rayflake.locks.renew import Update, renew_with_variants
+from rayflake.model.project import load_project, variants_of
 from rayflake.plan.code.git_ignores import GitIgnores
 from rayflake.plan.planner import make_plan
 from rayflake_core.errors import UserError
@@ -14,17 +15,25 @@ from rayflake_core.errors import UserError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_folder(parser)
+    add_variant(parser)
     parser.add_argument(
-        "--update", metavar="NAME", action="append", default=[], help="move this package, Python or native; repeatable"
+        "--update",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="move this package, or run this step again; repeatable",
     )
     parser.add_argument("--update-all", action="store_true", help="move every package to its newest allowed version")
     parser.add_argument("--check", action="store_true", help="fail unless the locks are current, and write nothing")
 
 
 def run(args: argparse.Namespace) -> int:
+    # Only to refuse a name that is none: the variants share one file, and are locked together.
+    load_project(args.folder, variant=args.variant)
     project = load_project(args.folder)
     if not args.check:
-        changes = renew_locks(project, Update(args.update, args.update_all))
+        update = Update(args.update, args.update_all)
+        changes = renew_with_variants(project, update, lambda image: lock_steps(image, update))
         print("\n".join(changes) or "The locks are up to date; no pin moved.")
         if GitIgnores(project.folder)(FILE_NAME, is_folder=False):
             print(
@@ -36,5 +45,10 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("--check writes nothing, and --update would. Give one of them.")
     else:
         make_plan(project)
+        for variant in variants_of(project):
+            try:
+                make_plan(variant)
+            except UserError as error:
+                raise UserError(f"in the variant {variant.settings.variant}: {error}") from None
         print("The locks are current.")
     return 0

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from rayflake.cli.arguments import add_variant
 from rayflake.cli.manifest_choices import TABLE, Choices, choose
 from rayflake.cli.manifest_header import header
 from rayflake.cli.manifest_options import DEFAULT_NAME, KINDS, KUBERAY, add_options
@@ -33,12 +34,13 @@ from rayflake_core.errors import UserError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("kind", choices=KINDS, help="prepull pulls the image ahead of a job; workbench is JupyterLab")
+    add_variant(parser)
     add_options(parser)
     parser.epilog = f"Each flag is also a key of [{TABLE}] in the project's pyproject.toml. The flag wins."
 
 
 def run(args: argparse.Namespace) -> int:
-    project = project_around(Path())
+    project = project_around(Path(), args.variant)
     choices = choose(args, project)
     push = None if choices.get("image") else _take_last_push(args.kind, choices, project)
     with choices.naming_the_table():
@@ -61,7 +63,7 @@ def _platform(kind: str) -> str:
 
 def _take_last_push(kind: str, choices: Choices, project: Project) -> Push:
     platform = _platform(kind)
-    push = last_push(project.folder, platform)
+    push = last_push(project, platform)
     print(f"rayflake: taking the {push.kind} image that was pushed on {push.time}: {push.reference}", file=sys.stderr)
     if not push.is_for(platform):
         _warn(f"{kind} is meant for the {platform} image. Push it with `rayflake build --image {platform} --to ...`.")
@@ -88,16 +90,16 @@ def _write(kind: str, choices: Choices, project: Project, push: Push | None) -> 
         manifest = raycluster(cluster, pod_options_of(choices, project), queue_of(choices))
     else:
         manifest = rayjob(cluster, pod_options_of(choices, project), queue_of(choices), job_of(choices))
-    _settle_efa(cluster, choices, _platform(kind), project.folder)
+    _settle_efa(cluster, choices, _platform(kind), project)
     for group, own in zip(cluster.groups, [choices, *choices.groups.values()], strict=True):
         manifest.warnings.extend(guess_warnings(group, own.values, in_pods=in_pods))
     return manifest
 
 
-def _settle_efa(cluster: Cluster, choices: Choices, platform: str, folder: Path) -> None:
+def _settle_efa(cluster: Cluster, choices: Choices, platform: str, project: Project) -> None:
     has_efa = by_name = efa_by_name(cluster.image)
     with suppress(UserError):
-        if (push := last_push(folder, platform)).reference == cluster.image:
+        if (push := last_push(project, platform)).reference == cluster.image:
             has_efa = push.kind.endswith("-efa")
     asked = [own.get("efa") for own in (choices, *choices.groups.values())]
     # Whoever asks for devices by number has said that the image can use them.

@@ -10,7 +10,7 @@ from rayflake.cli.manifest_options import OPTIONS, Form, Option
 
 def header(args: argparse.Namespace, choices: Choices) -> str:
     """It names the image even where the user didn't, so that it writes the same file after the next push."""
-    words = ["rayflake", "manifest", args.kind]
+    words = ["rayflake", "manifest", args.kind, *(["--variant", args.variant] if args.variant else [])]
     for option in OPTIONS.values():
         typed = choices.get("image") if option.key == "image" else choices.settled.get(option.key, option.typed(args))
         for value in typed if isinstance(typed, list) else [] if typed is None else [typed]:

@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     # Unlike a build, a release looks in its destination only if it is asked to.
     own = [each for each in args.reuse if each.name == repository.name]
     sources = sources_for(own, args.reuse, args.reuse_key)
-    project = load_project(args.folder)
+    project = load_project(args.folder, variant=args.variant)
     commit = commit_of(args.folder)
 
     def release(image: Image) -> list[str]:
@@ -43,6 +43,6 @@ def run(args: argparse.Namespace) -> int:
     with building(project, args.image, Reuse([], sources)) as build:
         # The layers are fetched, so that what is signed has been checked against its digests.
         references = build.deliver(release, whole=True)
-    record_push(project.folder, image_kind(args.image), references[0], workbench=project.settings.workbench)
+    record_push(project, image_kind(args.image), references[0], workbench=project.settings.workbench)
     print("\n".join(references))
     return 0

@@ -55,7 +55,7 @@ def container_for(project: Project, args: argparse.Namespace) -> Container:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = load_project(args.project or current_project())
+    project = load_project(args.project or current_project(), variant=args.variant)
     container = container_for(project, args)
     engine = choose_engine(args.engine)
     state = state_folder(project, "run")

@@ -44,7 +44,10 @@ def run(args: argparse.Namespace) -> int:
     require("grype")
     with ExitStack() as built:
         if has_project:
-            sbom = built.enter_context(building(load_project(args.path), args.image)).image().sboms() / SPDX_FILE
+            sbom = (
+                built.enter_context(building(load_project(args.path, variant=args.variant), args.image)).image().sboms()
+                / SPDX_FILE
+            )
         packages = read_packages(sbom)
         answer = ask_grype(sbom, packages)
     verdict = judge(answer.findings, entries, datetime.now(UTC).date())

@@ -65,7 +65,7 @@ def _drafting(project: Project, folder: Path) -> Iterator[None]:
 
 
 def run(args: argparse.Namespace) -> int:
-    project, kind = load_project(args.folder), image_kind(args.image)
+    project, kind = load_project(args.folder, variant=args.variant), image_kind(args.image)
     plan = make_plan(project)
     # What can be refused at once is refused before the solving.
     planned_packages(plan, kind)

@@ -10,10 +10,11 @@ from msgspec import Struct, to_builtins
 
 from rayflake.documents import BadDocument, Versioned, decode
 from rayflake.files import write_atomically
+from rayflake.model.project import Project
 from rayflake.registry.reference import parse_reference
 from rayflake_core.errors import UserError
 
-_FILE = ".rayflake/pushed.json"
+_FILE = "pushed.json"
 _VERSION = 1
 
 
@@ -31,9 +32,9 @@ class _Record(Versioned):
     pushes: list[Push]
 
 
-def record_push(project: Path, kind: str, reference: str, *, workbench: bool = False) -> None:
+def record_push(project: Project, kind: str, reference: str, *, workbench: bool = False) -> None:
     """After a build, which makes `.rayflake`."""
-    file = project / _FILE
+    file = project.state / _FILE
     push = Push(kind, reference, datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"), workbench)
     folder = os.open(file.parent, os.O_RDONLY)
     try:
@@ -49,16 +50,17 @@ def record_push(project: Path, kind: str, reference: str, *, workbench: bool = F
         os.close(folder)
 
 
-def last_push(project: Path, platform: str) -> Push:
+def last_push(project: Project, platform: str) -> Push:
     """The newest for `platform`, which is eks or ec2, or else the newest of all."""
-    file = project / _FILE
+    file = project.state / _FILE
     fix = "Pass --image, or push one with `rayflake build --to docker://REGISTRY/NAME`."
     try:
         pushes = _read(file)
     except BadDocument as error:
         raise UserError(f"{file} cannot be read: {error}. {fix}") from None
     if not pushes:
-        raise UserError(f"no image was pushed from {project}. {fix}")
+        variant = f" for the variant {project.settings.variant}" if project.settings.variant else ""
+        raise UserError(f"no image was pushed from {project.folder}{variant}. {fix}")
     return ([each for each in pushes if each.is_for(platform)] or pushes)[-1]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rayflake.data import table
 from rayflake.image.parts import Base
+from rayflake.image.stamps import Stamps
 from rayflake.model.project import Project
 from rayflake.plan.code.copies import Copies
 from rayflake.plan.outline import Outline
@@ -42,17 +43,17 @@ def audit_code(base: Base, code: Path) -> list[Finding]:
     # Imported late: most code has no library to audit.
     from rayflake_core.audit.findings import audit, library_path_in
 
-    # The last two layers hold rayflake's own files.
-    below = in_parallel(lambda part: part.document("summary.json"), base.layers[:-2])
+    audited = [part for part in base.layers if part.name.removeprefix("layer-") not in ("rayflake", "etc", "inventory")]
+    below = in_parallel(lambda part: part.document("summary.json"), audited)
     library_path = library_path_in(base.with_record("config.json").document("config.json"))
     return audit([*below, json.loads((code / "summary.json").read_bytes())], last_only=True, library_path=library_path)
 
 
-def write_layout(oci: Path, base: Base, code: Path | None, tag: str, *, lazy: bool) -> None:
+def write_layout(oci: Path, base: Base, code: Path | None, tag: str, stamps: Stamps, *, lazy: bool) -> None:
     """It links to the store for the base's own layers, lacks the reused ones, and holds the code's."""
     *below, top = (part.layer for part in base.layers)
     own = [layer_in(code)._replace(folder=None)] if code else []
-    settings = base.with_record("config.json").document("config.json")
+    settings = stamps.on(base.with_record("config.json").document("config.json"))
     write_image(oci, settings, [*below, *own, top], table("target")["ociArch"], tag, lazy=lazy)
     if code:
         shutil.copyfile(code / "layer", blob_path(oci, own[0].records["layer"]["digest"]))

@@ -23,7 +23,8 @@ from rayflake.image.held_folders import scratch_folder
 from rayflake.image.parts import Base, part_in
 from rayflake.image.recognition import Known, Recognition
 from rayflake.image.reuse import Reuse
-from rayflake.image.state import STATE_FOLDER, key_of, local_key, recall, remember, state_folder
+from rayflake.image.stamps import NO_STAMPS, Stamps
+from rayflake.image.state import key_of, local_key, recall, remember, state_folder
 from rayflake.model.kinds import image_kind
 from rayflake.model.plan import Plan
 from rayflake.model.project import Project, check_pyproject
@@ -106,7 +107,7 @@ class Build:
         return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items() if content is not None}
 
     def _recorded_base(self) -> Base | None:
-        record = recall(self._project.path(STATE_FOLDER) / self._kind / "base", local_key(self._project, self.base_key))
+        record = recall(self._project.state / self._kind / "base", local_key(self._project, self.base_key))
         parts = [part_in(Path(each["path"]), each["name"], each["key"]) for each in record["parts"]] if record else []
         return Base(self.base_key, parts) if parts else None
 
@@ -118,7 +119,7 @@ class Build:
             print("A registry has every layer below the code.", file=sys.stderr)
         return base
 
-    def _assemble(self, base: Base, tag: str) -> Path:
+    def _assemble(self, base: Base, tag: str, stamps: Stamps) -> Path:
         """Returns the folder with the layout and the findings of the code's audit."""
         project, copies, is_built = self._project, self._inputs.copies, self.outline.runs_a_backend
 
@@ -129,11 +130,11 @@ class Build:
                 code = assembly.write_code(self.outline, copies, project, self._new_folder())
             found = assembly.audit_code(base, code) if code and (is_built or copies.places.has_libraries) else []
             remember(folder / "findings.json", list(map(asdict, found)))
-            assembly.write_layout(folder / "oci", base, code, tag, lazy=project.settings.lazy)
+            assembly.write_layout(folder / "oci", base, code, tag, stamps, lazy=project.settings.lazy)
 
         own = self._with_nix().plan.own if is_built else self.outline.own
         parts = [(part.folder, dict(part.records)) for part in base.parts]
-        key = key_of(base.key, parts, copies.code_digest, to_builtins(own), tag)
+        key = key_of(base.key, parts, copies.code_digest, to_builtins(own), tag, stamps)
         return layouts.image_folder(state_folder(project, self._kind), key, write)
 
     def _judge(self, base: Base, folder: Path) -> list[Finding]:
@@ -147,12 +148,12 @@ class Build:
             print(f"warning: {describe(finding)}", file=sys.stderr)
         return shown
 
-    def _image(self, *, whole: bool) -> Image:
+    def _image(self, stamps: Stamps, *, whole: bool) -> Image:
         finished = self._recorded_base() or self._registrys_base(whole=whole)
         base = finished or self._with_nix().base(self.base_key, self._reuse)
         settings = self._project.settings
-        name, tag = settings.name or valid_name(self._project.description.name), settings.tag or self._kind
-        folder = self._assemble(base, tag)
+        name, tag = settings.name or valid_name(self._project.description.name), settings.tag_for(self._kind)
+        folder = self._assemble(base, tag, stamps)
         if not finished:
             self._with_nix().keep(base)
         findings, oci = self._judge(base, folder), folder / "oci"
@@ -161,12 +162,12 @@ class Build:
         layouts.set_last(state_folder(self._project, self._kind), None if assembly.lacking_in(oci, base) else oci)
         return Image(name, tag, oci, base, findings, self._scratch)
 
-    def deliver(self, use: Callable[[Image], _Result], *, whole: bool) -> _Result:
+    def deliver(self, use: Callable[[Image], _Result], *, whole: bool, stamps: Stamps = NO_STAMPS) -> _Result:
         """Has `use` take the image. What a registry turns out to have lost is built, and `use` is called again."""
         print(*filter(None, [summary_line(self.files), self.outline.note]), sep="\n", file=sys.stderr)
         while True:
             try:
-                return use(self._image(whole=whole))
+                return use(self._image(stamps, whole=whole))
             except LostBlobs as lost:
                 if not (self._reuse and self._reuse.do_without(lost.digests)):
                     raise
@@ -174,6 +175,10 @@ class Build:
 
     def image(self) -> Image:
         return self.deliver(lambda image: image, whole=True)
+
+    def check_steps(self) -> None:
+        if any(not step.network for step in self._project.settings.step):
+            self._with_nix().run_steps_twice()
 
     def skopeo(self) -> Path:
         from rayflake.image.with_nix import skopeo_for

@@ -122,7 +122,8 @@ def pack_entry(key: str, name: str, files: Files) -> bytes:
 
 
 def _has_sound_records(name: str, files: Files) -> bool:
-    if files.keys() & BLOB_RECORDS or name.startswith("layer-") != (BLOB_RECORDS["layer"] in files):
+    fits_name = name.startswith("layer-step") or name.startswith("layer-") == (BLOB_RECORDS["layer"] in files)
+    if files.keys() & BLOB_RECORDS or not fits_name:
         return False
     return all(is_digest(decode(files[each], _BlobRecord).digest) for each in files.keys() & BLOB_RECORDS.values())
 

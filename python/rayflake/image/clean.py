@@ -9,8 +9,8 @@ from pathlib import Path
 from rayflake.flake import pinned
 from rayflake.image import nix
 from rayflake.image.layouts import remove_images
-from rayflake.image.state import STATE_FOLDER
 from rayflake.image.store_lock import store_folder, store_to_ourselves
+from rayflake.model.project import STATE_FOLDER
 from rayflake_core.errors import UserError
 
 # Every build leaves such lists of layers behind. They hold no package, but Nix deletes no layer that one names.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rayflake.flake import pinned
 from rayflake.image import nix
+from rayflake.image.network_steps import RESULT
 from rayflake.locks.access import add_access
 from rayflake.model.project import Project
 from rayflake_builders.seed.plant import download_many
@@ -18,7 +19,7 @@ def fetch_missing(project: Project, lock: str, unbuilt: Sequence[str]) -> list[s
     artifacts = [
         json.loads(variables["spec"]) | {"storeName": variables["name"], "path": variables["out"]}
         for variables in (nix.variables_of(unbuilt) if unbuilt else [])
-        if "outputHash" in variables and "spec" in variables
+        if "outputHash" in variables and "spec" in variables and variables["name"] != RESULT
     ]
     if artifacts:
         print(f"Files to download: {len(artifacts)}", file=sys.stderr)

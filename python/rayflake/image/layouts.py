@@ -36,5 +36,5 @@ def set_last(state: Path, oci: Path | None) -> None:
 
 def remove_images(state_folder: Path) -> None:
     """Of every kind. Their layers are links into the store."""
-    for images in state_folder.glob(f"*/{_IMAGES}"):
+    for images in [*state_folder.glob(f"*/{_IMAGES}"), *state_folder.glob(f"variants/*/*/{_IMAGES}")]:
         set_last(images.parent, None)

@@ -86,10 +86,24 @@ def inputs_of(derivations: Sequence[str]) -> list[str]:
     return _run("nix-store", "--query", "--requisites", "--include-outputs", *derivations)[0].split()
 
 
-def variables_of(derivations: Sequence[str]) -> list[dict[str, str]]:
+def add_fixed(file: Path) -> str:
+    return _run("nix-store", "--add-fixed", "sha256", file)[0].strip()
+
+
+def derivations_behind(derivation: str) -> list[str]:
+    return [
+        path for path in _run("nix-store", "--query", "--references", derivation)[0].split() if path.endswith(".drv")
+    ]
+
+
+def show(derivations: Sequence[str]) -> list[dict[str, Any]]:
     shown = json.loads(_new_command("show-derivation", *derivations))
     # Nix 2.33 moved them under a key.
-    return [derivation["env"] for derivation in shown.get("derivations", shown).values()]
+    return list(shown.get("derivations", shown).values())
+
+
+def variables_of(derivations: Sequence[str]) -> list[dict[str, str]]:
+    return [derivation["env"] for derivation in show(derivations)]
 
 
 def keep(paths: Sequence[str], link: Path) -> None:

@@ -38,7 +38,8 @@ class Part:
 
     @property
     def is_layer(self) -> bool:
-        return self.name.startswith("layer-")
+        """A step that wrote nothing is none."""
+        return BLOB_RECORDS["layer"] in self.records
 
     @property
     def layer(self) -> Layer:

@@ -7,7 +7,7 @@ import msgspec
 
 from rayflake.documents import BadDocument, decode
 from rayflake.files import write_atomically
-from rayflake.image.state import STATE_FOLDER, key_of, state_folder
+from rayflake.image.state import key_of, state_folder
 from rayflake.model.project import Project
 from rayflake.plan.outline import Outline
 from rayflake.plan.witnesses import digest_of_files, files_for, further_witnesses, usual_witnesses
@@ -33,7 +33,12 @@ class Recognition:
         self._project, self._begun = project, time.time_ns() - _TICK_NS
         self._usual = usual_witnesses(project)
         # What was read of them counts too, since they may have changed after that.
-        read = [project.pyproject, project.workspace.uv_table, project.workspace.requires_python]
+        read = [
+            project.pyproject,
+            project.settings.variant,
+            project.workspace.uv_table,
+            project.workspace.requires_python,
+        ]
         self.key = key_of("outline", read, digest_of_files(project, self._usual))
 
     def in_document(self, content: bytes) -> Known | None:
@@ -47,14 +52,16 @@ class Recognition:
 
     def in_project(self) -> Known | None:
         try:
-            return self.in_document((self._project.path(STATE_FOLDER) / _FILE).read_bytes())
+            return self.in_document((self._project.state / _FILE).read_bytes())
         except OSError:
             return None
 
     def record(self, planning: "Planning", outline: Outline) -> Known | None:
         """None for a plan that must be made each time, or whose files may have changed while it was made."""
         project, places = self._project, planning.lock.places
-        if places is None or outline.runs_a_backend or project.drafts:
+        # Whether such a step is locked depends on its files.
+        has_moving_step = any(step.network and step.files for step in project.settings.step)
+        if places is None or has_moving_step or outline.runs_a_backend or project.drafts:
             return None
         paths = [str(each.path) for each in outline.local] + [own.path for own in outline.own]
         further = further_witnesses(project, [*places, *(project.folder / path for path in paths)])

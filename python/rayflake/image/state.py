@@ -13,10 +13,8 @@ from typing import Any
 from rayflake.files import write_atomically
 from rayflake.flake import FLAKE
 from rayflake.image.store_lock import share_store
-from rayflake.model.project import Project
+from rayflake.model.project import STATE_FOLDER, Project
 from rayflake.model.reading import digest_of
-
-STATE_FOLDER = ".rayflake"
 
 
 @cache
@@ -45,12 +43,11 @@ def local_key(project: Project, key: str) -> str:
 
 
 def state_folder(project: Project, *below: str) -> Path:
-    folder = project.path(STATE_FOLDER)
-    folder.joinpath(*below).mkdir(parents=True, exist_ok=True)
-    ignore = folder / ".gitignore"
+    (folder := project.state.joinpath(*below)).mkdir(parents=True, exist_ok=True)
+    ignore = project.path(STATE_FOLDER) / ".gitignore"
     if not (ignore.exists() and ignore.stat().st_size):
         ignore.write_text("*\n")
-    return folder.joinpath(*below)
+    return folder
 
 
 def recall(file: Path, key: str) -> dict[str, Any] | None:

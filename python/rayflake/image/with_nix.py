@@ -12,6 +12,7 @@ from msgspec import structs, to_builtins
 from rayflake.image import nix
 from rayflake.image.early_upload import uploading
 from rayflake.image.fetch import fetch_missing
+from rayflake.image.network_steps import run_as_user, run_missing
 from rayflake.image.own_version import version_from_git
 from rayflake.image.parts import Base, Part, part_in
 from rayflake.image.reuse import Reuse
@@ -19,6 +20,11 @@ from rayflake.image.state import local_key, own_digest, recall, remember, state_
 from rayflake.model.plan import OwnPackage, Plan
 from rayflake.model.project import Project
 from rayflake.plan.code.copies import Copies
+from rayflake.registry.faults import in_parallel
+from rayflake.registry.progress import progress
+from rayflake.registry.push import fetch_blob
+from rayflake_core.errors import UserError
+from rayflake_core.layers.step_results import differences, listing_of
 from rayflake_core.trees import make_room
 
 # A derivation's `name`, `drvPath` and `path`.
@@ -35,11 +41,15 @@ def _key_of(step: Step) -> str:
     return Path(step["path"]).name.partition("-")[0]
 
 
+def _supply(project: Project, lock: str, unbuilt: Sequence[str]) -> list[str]:
+    """What needs the network is done as the user. Returns the store paths that that gave."""
+    return fetch_missing(project, lock, unbuilt) + run_missing(unbuilt)
+
+
 def _realise(project: Project, lock: str, steps: Sequence[Step], link: Path) -> None:
     if derivations := [step["drvPath"] for step in steps]:
-        unbuilt = nix.unbuilt(derivations)
-        fetch_missing(project, lock, unbuilt)
-        nix.realise(derivations, len(unbuilt), link)
+        supplied = _supply(project, lock, unbuilt := nix.unbuilt(derivations))
+        nix.realise(derivations, len(nix.unbuilt(derivations) if supplied else unbuilt), link)
 
 
 def skopeo_for(project: Project, kind: str, lock: str) -> Path:
@@ -70,13 +80,31 @@ class WithNix:
         self._used += steps
         _realise(self._project, self.plan.lock, steps, self._scratch / f"built-{len(self._used)}.")
 
-    def _add_to_store(self, parts: Sequence[Part]) -> dict[str, str]:
+    def _add_to_store(self, parts: Sequence[Part], *, with_blobs: bool) -> dict[str, str]:
         """Never under a part's own store path, where a build that trusts no registry would find it."""
         top = Path(tempfile.mkdtemp(dir=self._scratch))
         for part in parts:
             for name, content in part.files().items():
                 make_room(top / part.name / name).write_bytes(content)
+        layers = {part.name: part for part in parts if part.is_layer and with_blobs}
+        records = {name: part.layer.records["layer"] for name, part in layers.items()}
+
+        origins = Base("", parts).origins
+
+        def download(name: str) -> None:
+            record = records[name]
+            fetch_blob(
+                origins.get(record["digest"]), record["digest"], record["size"], top / name / "layer", new_meter()
+            )
+
+        with progress(
+            "Downloading the layers below a step", sum(each["size"] for each in records.values())
+        ) as new_meter:
+            in_parallel(download, layers)
         return dict(zip((part.name for part in parts), nix.add([top / part.name for part in parts]), strict=True))
+
+    def _runs_a_step(self, to_build: set[str]) -> bool:
+        return any(f"layer-{step.layer}" in to_build for step in self.plan.steps)
 
     def base(self, key: str, reuse: Reuse | None) -> Base:
         self._copies.write(self._copies.places.of_base)
@@ -90,7 +118,9 @@ class WithNix:
             print("Layers that a registry has: {} of {}".format(*counts), file=sys.stderr)
             # What the store has already would be built again if it were evaluated on top of a reused part.
             finished = {name: path for name, path in paths.items() if path not in absent}
-            finished |= self._add_to_store(list(taken.values()))
+            finished |= self._add_to_store(
+                list(taken.values()), with_blobs=self._runs_a_step({*wanted.values()} - {*taken})
+            )
             steps = self._evaluate("parts", finished)
             paths = finished | {step["name"]: step["path"] for step in steps}
         with uploading([Path(step["path"]) for step in steps], reuse.destinations if reuse else []):
@@ -103,6 +133,25 @@ class WithNix:
         self._copies.write(self._copies.places.of_image)
         self._realise(steps := self._evaluate("code"))
         return Path(steps[0]["path"])
+
+    def run_steps_twice(self) -> None:
+        """Raises for one that gives other bytes the second time. One that uses the network has its lock for that."""
+        self._copies.write(self._copies.places.of_base)
+        for step, runs in zip(self.plan.steps, self._evaluate("steps"), strict=True):
+            if not step.network:
+                self._realise([runs["first"], runs["again"]])
+                if differing := differences(*(listing_of(Path(runs[each]["path"])) for each in ("first", "again"))):
+                    raise UserError(
+                        f"the step `{step.name}` is not reproducible. It ran twice, and these differ:\n{differing}\n"
+                        "Have it remove those files, or leave the time and any random value out of them."
+                    )
+
+    def run_step_to_lock(self, name: str, result: Path) -> None:
+        self._copies.write(self._copies.places.of_base)
+        runs = self._evaluate("steps")[[step.name for step in self.plan.steps].index(name)]
+        derivation = runs["first"]["drvPath"]
+        _supply(self._project, self.plan.lock, nix.unbuilt(nix.derivations_behind(derivation)))
+        run_as_user(derivation, result)
 
     def keep(self, base: Base) -> None:
         """Keeps it, and all that went into it, from the garbage collector.
@@ -122,6 +171,6 @@ class WithNix:
     def fetch(self) -> None:
         self._copies.write(self._copies.places.of_image)
         derivations = [self._evaluate(name)["drvPath"] for name in ("oci", "skopeo")]
-        if added := fetch_missing(self._project, self.plan.lock, nix.unbuilt(derivations)):
+        if added := _supply(self._project, self.plan.lock, nix.unbuilt(derivations)):
             folder = tempfile.mkdtemp(prefix=f"fetched-{self._kind}.", dir=state_folder(self._project))
             nix.keep(added, Path(folder, "file"))

@@ -1,7 +1,7 @@
 """Locking what each source package is built with."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from rayflake.locks.additions import Resolver
 from rayflake.locks.build_requirements import declared_in, parse_requirement
@@ -9,6 +9,25 @@ from rayflake.locks.build_tools import BuildTools, backend_key
 from rayflake.locks.downloads import Downloads
 from rayflake.locks.record import Backends
 from rayflake.model.package import Package
+from rayflake_core.names import normalize_name
+
+# What each backend asks for only as it runs, where it finds no such program. Locking runs no package's code.
+_PROGRAMS = {
+    "cmeel": ("cmake",),
+    "meson-python": ("ninja", "patchelf"),
+    "py-build-cmake": ("cmake", "ninja"),
+    "scikit-build": ("cmake", "ninja"),
+    "scikit-build-core": ("cmake", "ninja"),
+}
+
+
+def _programs_for(backends: Iterable[str], at_hand: Collection[str]) -> list[str]:
+    return sorted({program for name in backends for program in _PROGRAMS.get(normalize_name(name), ())} - {*at_hand})
+
+
+def _lacks_programs(recorded: Backends, native: Collection[str]) -> bool:
+    names = [package.name for package in recorded.packages or ()]
+    return bool(_programs_for(names, [*native, *names]))
 
 
 def _resolve(
@@ -28,17 +47,18 @@ def _resolve(
 
 
 def lock_backends(
-    tools: BuildTools, old: Mapping[str, Backends], resolver: Resolver, downloads: Downloads
+    tools: BuildTools, old: Mapping[str, Backends], resolver: Resolver, downloads: Downloads, native: Collection[str]
 ) -> dict[str, Backends]:
     """`tools` are those that need no record. What `old` has is kept where it still serves."""
     locked = {}
     for package in tools.selection.to_build:
         key, digest = backend_key(package), tools.asked_digest(package)
-        if (before := old.get(key)) and before.asked == digest:
+        if (before := old.get(key)) and before.asked == digest and not _lacks_programs(before, native):
             locked[key] = before
             continue
         asked = declared_in(package.name, downloads.file_of(package), package.subdirectory)
         asked += tools.added_by_settings(package)
+        asked += _programs_for({parse_requirement(package.name, text).name for text in asked}, native)
         pinned = (before.packages if before else None) or ()
         resolved = None if tools.meet(package, asked) else _resolve(package, asked, tools, resolver, pinned)
         locked[key] = Backends(digest, resolved)

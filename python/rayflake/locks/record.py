@@ -8,11 +8,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from rayflake.files import write_atomically
 from rayflake.locks.record_formats import FORMAT, migrated
 from rayflake.locks.selection import RESTORE
 from rayflake.model.package import FromFile, FromGit, NativePackage, Package, by_name
+from rayflake.model.plan import StepResult
 from rayflake.model.project import Project
-from rayflake.model.reading import check_size
+from rayflake.model.reading import Table, check_size
 from rayflake.model.target import GLIBC_PACKAGE, release_of
 from rayflake_core.errors import UserError
 
@@ -51,6 +53,9 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     backends: Mapping[str, Backends] = {}
     requirements: Requirements | None = None
     workbench: Workbench | None = None
+    steps: Mapping[str, StepResult] = {}
+    # Only those whose pins differ from these.
+    variants: Mapping[str, "Record"] = {}
 
     def release_of(self, name: str) -> str | None:
         """Of a native package, if there is a lock."""
@@ -71,9 +76,14 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
         return replace(package, sha256=self.hashes.get(package.file))
 
     def render(self) -> bytes:
-        content = {"version": FORMAT} | msgspec.to_builtins(self)
-        content |= {key: dict(sorted(content[key].items())) for key in ("git", "hashes", "backends") if key in content}
-        return (json.dumps(content, indent=2) + "\n").encode()
+        return (json.dumps({"version": FORMAT} | self._in_order(), indent=2) + "\n").encode()
+
+    def _in_order(self) -> Table:
+        content = msgspec.to_builtins(self)
+        tables = (key for key in ("git", "hashes", "backends", "steps") if key in content)
+        variants = {name: each._in_order() for name, each in sorted(self.variants.items())}
+        in_order = {key: dict(sorted(content[key].items())) for key in tables} | {"variants": variants}
+        return {key: in_order.get(key, value) for key, value in content.items() if in_order.get(key) != {}}
 
 
 NO_RECORD = Record((), ())
@@ -97,11 +107,35 @@ def read(path: Path) -> Record:
         raise UserError(f"{path} is damaged: {error}. {RESTORE}") from None
 
 
-def record_of(project: Project) -> Record:
+def whole_record(project: Project) -> Record:
     path = project.path(FILE_NAME)
     if not path.exists():
         return NO_RECORD
     record = read(path)
-    if not {"python", GLIBC_PACKAGE} <= by_name(record.packages).keys():
+    if not all(
+        {"python", GLIBC_PACKAGE} <= by_name(each.packages).keys() for each in [record, *record.variants.values()]
+    ):
         raise UserError(f"{path} is damaged: it lacks Python or glibc. {RESTORE}")
     return record
+
+
+def record_of(project: Project) -> Record:
+    """That of its variant, if it has one of its own."""
+    whole = whole_record(project)
+    return whole.variants.get(str(project.settings.variant)) or replace(whole, variants={})
+
+
+def with_record(project: Project, record: Record) -> Record:
+    """The whole file's, with this in place of what `record_of` gives."""
+    whole, variant = whole_record(project), project.settings.variant
+    if variant is None:
+        return replace(record, variants=whole.variants)
+    if whole is NO_RECORD:
+        raise UserError(f"{project.path(FILE_NAME)} does not exist. Run `rayflake lock`.")
+    others = {name: each for name, each in whole.variants.items() if name != variant}
+    return replace(whole, variants=others | ({} if record == replace(whole, variants={}) else {variant: record}))
+
+
+def write_record(project: Project, whole: Record) -> None:
+    if whole != whole_record(project):
+        write_atomically(project.path(FILE_NAME), whole.render())

@@ -2,10 +2,12 @@
 
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from rayflake.files import write_atomically
 from rayflake.locks.additions import Resolver
@@ -20,14 +22,14 @@ from rayflake.locks.pip.lock import RequirementsLock
 from rayflake.locks.pip.resolve import RequirementsResolver
 from rayflake.locks.poetry.lock import PoetryLock
 from rayflake.locks.pythons import choose_glibc
-from rayflake.locks.record import FILE_NAME, Record, record_of
+from rayflake.locks.record import FILE_NAME, Record, record_of, whole_record, with_record, write_record
 from rayflake.locks.selection import Lock
 from rayflake.locks.stock import stock_native
 from rayflake.locks.targets import Select, choose_python, likely_target, needs_newest_glibc
 from rayflake.locks.uv.lock import renew
 from rayflake.locks.workbench import held_versions, lock_workbench
 from rayflake.model.package import NativePackage, by_name
-from rayflake.model.project import Project
+from rayflake.model.project import Project, variants_of
 from rayflake.model.reading import suggest
 from rayflake.model.target import GLIBC_PACKAGE, GLIBCS, PYTHONS, Target
 from rayflake_core.errors import UserError
@@ -45,7 +47,7 @@ class Update:
 
 
 @contextmanager
-def _restored_on_failure(paths: Iterable[Path]) -> Iterator[None]:
+def restored_on_failure(paths: Iterable[Path]) -> Iterator[None]:
     before = {path: path.read_bytes() if path.exists() else None for path in paths}
     try:
         yield
@@ -135,9 +137,12 @@ def _renewed_record(project: Project, name: str, old: Record, update: Update, sc
         lock=name if name == old.lock or (name == POETRY and len(locks_in(project)) > 1) else None,
         git=git,
         hashes=hashes,
-        backends=lock_backends(tools, {} if update.all_pins else old.backends, resolver, downloads),
+        backends=lock_backends(tools, {} if update.all_pins else old.backends, resolver, downloads, by_name(native)),
         requirements=requirements.recorded(target, downloads.with_hash) if requirements else None,
         workbench=workbench,
+        steps={
+            each.name: old.steps[each.name] for each in project.settings.step if each.network and each.name in old.steps
+        },
     )
 
 
@@ -146,15 +151,46 @@ def renew_locks(project: Project, update: Update) -> list[str]:
     old = record_of(project)
     name = choose_lock(project, old)
     before = pins_in(project, name, old)
-    known = {*stock_native(PYTHONS[0], GLIBCS[0]), *(each for pins in before.values() for each in dict(pins))}
-    for wanted in (each for each in update.names if not Update([each]).among(known)):
-        raise UserError(f"--update: neither lock in {project.folder} has `{wanted}`. {suggest(wanted, known)}")
-
     path = project.path(FILE_NAME)
     written = [path, path_of(project, name)] if name in (POETRY, UV) else [path]
-    with _restored_on_failure(written), tempfile.TemporaryDirectory() as scratch:
+    with restored_on_failure(written), tempfile.TemporaryDirectory() as scratch:
         _renew_python_lock(project, name, update, before["Python"])
         record = _renewed_record(project, name, old, update, Path(scratch))
-        if record != old:
-            write_atomically(path, record.render())
+        write_record(project, with_record(project, record))
     return changes(before, pins_in(project, name, record), record)
+
+
+def _refuse_unknown_names(images: Sequence[Project], update: Update) -> None:
+    known = set(stock_native(PYTHONS[0], GLIBCS[0]))
+    for image in images if update.names else ():
+        pins = pins_in(image, choose_lock(image, record := record_of(image)), record)
+        known.update(name for each in pins.values() for name in dict(each))
+        known.update(step.name for step in image.settings.step if step.network)
+    for wanted in (each for each in update.names if not Update([each]).among(known)):
+        raise UserError(f"--update: neither lock in {images[0].folder} has `{wanted}`. {suggest(wanted, known)}")
+
+
+def renew_with_variants(project: Project, update: Update, lock_steps: Callable[[Project], list[str]]) -> list[str]:
+    """A variant starts from the project's own pins, so that they share layers."""
+    variants = variants_of(project)
+    _refuse_unknown_names([project, *variants], update)
+    locks = {path_of(each, name) for each in (project, *variants) for name in (POETRY, UV)}
+    with restored_on_failure([project.path(FILE_NAME), *locks]):
+        lines = renew_locks(project, update) + lock_steps(project)
+        whole, names = whole_record(project), {each.settings.variant for each in variants}
+        write_record(
+            project, replace(whole, variants={name: each for name, each in whole.variants.items() if name in names})
+        )
+        for variant in variants:
+            name = variant.settings.variant
+            # One that shares the project's pins has moved with them.
+            own_update = (
+                update
+                if name in whole.variants or choose_lock(variant, whole) != choose_lock(project, whole)
+                else Update()
+            )
+            try:
+                lines += (f"{name}: {line}" for line in renew_locks(variant, own_update) + lock_steps(variant))
+            except UserError as error:
+                raise UserError(f"in the variant {name}: {error}") from None
+    return lines

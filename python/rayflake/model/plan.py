@@ -7,7 +7,7 @@ import msgspec
 from rayflake.model.package import NativePackage, Package
 from rayflake.model.project import Description
 from rayflake.model.reading import Table
-from rayflake.model.settings import Settings
+from rayflake.model.settings import Settings, Step
 
 
 class Build(msgspec.Struct, frozen=True, rename="kebab"):
@@ -48,6 +48,21 @@ class OwnPackage(msgspec.Struct, frozen=True, rename="kebab"):
     version_from_git: str | None = None
 
 
+class StepResult(msgspec.Struct, frozen=True):
+    """What a step that uses the network wrote when it was locked."""
+
+    # A digest of what it was given.
+    asked: str
+    # Of the tar, and a short hash of each path in it.
+    sha256: str
+    files: Mapping[str, str]
+
+
+class PlannedStep(Step, frozen=True):
+    layer: str = ""
+    locked: StepResult | None = None
+
+
 class Platform(msgspec.Struct, frozen=True):
     arch: str
     python: str
@@ -79,6 +94,7 @@ class Plan(msgspec.Struct, frozen=True):
     # pip, uv and virtualenv where the lock lacks them, and the workbench's packages.
     tools: tuple[PlannedPackage, ...]
     own: tuple[OwnPackage, ...]
+    steps: tuple[PlannedStep, ...]
 
     @property
     def builds(self) -> list[Build]:

@@ -10,13 +10,14 @@ import msgspec
 from rayflake.model.package import without_logins
 from rayflake.model.project_folder import is_project, marked_project
 from rayflake.model.pyproject_check import problems_in
-from rayflake.model.reading import Table, read_toml, toml_if_there
-from rayflake.model.settings import Settings, settings_from
+from rayflake.model.reading import Table, read_toml, suggest, toml_if_there
+from rayflake.model.settings import Settings, settings_from, table_for
 from rayflake.model.workspace import Workspace, workspace_of
 from rayflake_core.errors import UserError
 from rayflake_core.names import normalize_name
 
 PYPROJECT = "pyproject.toml"
+STATE_FOLDER = ".rayflake"
 
 
 class Description(msgspec.Struct, frozen=True):
@@ -44,8 +45,14 @@ class Project:
         return self.folder / PYPROJECT
 
     def path(self, name: str) -> Path:
-        """Where a lock, or the record of builds, is read and written."""
+        """Where a lock is read and written."""
         return self.drafts.get(name) or self.folder / name
+
+    @property
+    def state(self) -> Path:
+        """Where its builds and pushes are recorded."""
+        top, variant = self.path(STATE_FOLDER), self.settings.variant
+        return top / "variants" / variant if variant else top
 
     def tool(self, name: str) -> Table:
         return dict(self.pyproject.get("tool", {}).get(name, {}))
@@ -71,14 +78,23 @@ class Project:
         )
 
 
-def project_from(folder: Path, pyproject: Table, overrides: Table | None = None) -> Project:
+def _overridden(table: Any, overrides: Table) -> Any:
+    if not isinstance(table, dict):
+        return table
+    return {key: value for key, value in (table | overrides).items() if value is not None}
+
+
+def project_from(folder: Path, pyproject: Table, overrides: Table | None = None, variant: str | None = None) -> Project:
     """`overrides` replace settings of the same name, and None restores a default."""
     tools = pyproject.get("tool", {})
-    if overrides and isinstance(tools, dict) and isinstance(tools.get("rayflake", {}), dict):
-        merged = {key: value for key, value in (tools.get("rayflake", {}) | overrides).items() if value is not None}
+    if overrides and isinstance(tools, dict) and isinstance(table := tools.get("rayflake", {}), dict):
+        merged = _overridden(table, overrides)
+        if isinstance(variants := table.get("variant"), dict):
+            # They come before a variant's settings too.
+            merged["variant"] = {name: _overridden(each, overrides) for name, each in variants.items()}
         pyproject = pyproject | {"tool": tools | {"rayflake": merged}}
     check_pyproject(folder, pyproject)
-    return _as_stated(folder, pyproject)
+    return _as_stated(folder, pyproject, variant)
 
 
 def check_pyproject(folder: Path, pyproject: Table) -> None:
@@ -86,36 +102,48 @@ def check_pyproject(folder: Path, pyproject: Table) -> None:
         raise UserError("\n".join(f"{folder / PYPROJECT}: {problem}" for problem in problems))
 
 
-def _as_stated(folder: Path, pyproject: Table) -> Project:
-    settings = settings_from(pyproject.get("tool", {}).get("rayflake", {}))
+def _table_of(folder: Path, pyproject: Table, variant: str | None) -> Table:
+    table = pyproject.get("tool", {}).get("rayflake", {})
+    if variant is not None and variant not in (known := table.get("variant", {})):
+        fix = suggest(variant, known) if known else f"Add [tool.rayflake.variant.{variant}], or leave --variant out."
+        raise UserError(f"{folder / PYPROJECT} has no variant `{variant}`. {fix}")
+    return table_for(table, variant)
+
+
+def _as_stated(folder: Path, pyproject: Table, variant: str | None) -> Project:
+    settings = settings_from(_table_of(folder, pyproject, variant), variant)
     return Project(folder, pyproject, settings, workspace_of(folder, pyproject))
 
 
-def load_project(folder: Path, overrides: Table | None = None) -> Project:
+def variants_of(project: Project) -> list[Project]:
+    return [_as_stated(project.folder, project.pyproject, name) for name in project.tool("rayflake").get("variant", {})]
+
+
+def load_project(folder: Path, overrides: Table | None = None, *, variant: str | None = None) -> Project:
     folder = folder.resolve()
     if not is_project(folder):
         raise UserError(
             f"{folder / PYPROJECT} does not exist, nor does requirements.txt or pylock.toml. "
             "`rayflake init DIR` makes a project."
         )
-    return project_from(folder, toml_if_there(folder / PYPROJECT), overrides)
+    return project_from(folder, toml_if_there(folder / PYPROJECT), overrides, variant)
 
 
-def load_project_to_build(folder: Path) -> Project:
+def load_project_to_build(folder: Path, variant: str | None) -> Project:
     """It may be unchecked. The check is slow to load, and a build makes it unless it knows these very files."""
     try:
         if is_project(folder):
-            return _as_stated(folder.resolve(), toml_if_there(folder.resolve() / PYPROJECT))
-    except (UserError, ValueError, TypeError, AttributeError, msgspec.ValidationError):
+            return _as_stated(folder.resolve(), toml_if_there(folder.resolve() / PYPROJECT), variant)
+    except (UserError, ValueError, TypeError, LookupError, AttributeError, msgspec.ValidationError):
         pass  # The check has better words for it.
-    return load_project(folder)
+    return load_project(folder, variant=variant)
 
 
-def project_around(start: Path) -> Project:
+def project_around(start: Path, variant: str | None = None) -> Project:
     """For `rayflake manifest`, which needs no project. Another tool's is not ours to find fault with."""
     folder = marked_project(start) or start.resolve()
     file = folder / PYPROJECT
     # The zeros are those of UTF-16.
     pyproject = read_toml(file) if file.is_file() and b"rayflake" in file.read_bytes().replace(b"\0", b"") else {}
-    project = project_from(folder, pyproject, {"manifest": None})
-    return replace(project, manifest=pyproject.get("tool", {}).get("rayflake", {}).get("manifest", {}))
+    project = project_from(folder, pyproject, {"manifest": None}, variant)
+    return replace(project, manifest=_table_of(folder, pyproject, variant).get("manifest", {}))

@@ -9,6 +9,7 @@ from typing import Any
 from rayflake.data import table
 from rayflake.model.package import without_logins
 from rayflake.model.reading import Table, suggest
+from rayflake.model.settings import layer_of_step, table_for
 from rayflake.model.users import DEFAULT_USER, FORMS, parse_user
 from rayflake.tokens import token_in_variable
 
@@ -31,10 +32,45 @@ def problems_in(pyproject: Table) -> Iterator[str]:
     yield from (f"nothing reads [{name}]. Did you mean [tool.rayflake]?" for name in misplaced)
 
     settings = tools.get("rayflake", {})
-    yield from list(_errors(settings, "settings.schema", ("tool", "rayflake"))) or _problems_beyond_form(settings)
+    yield from list(_errors_of_form(settings)) or _problems_of_each_image(settings)
     for text in _texts_in([settings, pyproject.get("project")]):
         if "\0" in text:
             yield f"{text!r} holds a NUL character, which no image can. Take it out."
+
+
+def _errors_of_form(settings: Any) -> Iterator[str]:
+    yield from _errors(settings, "settings.schema", ("tool", "rayflake"))
+    variants = settings.get("variant") if isinstance(settings, dict) else None
+    for name, each in variants.items() if isinstance(variants, dict) else ():
+        if isinstance(each, dict):
+            yield from _errors(each, "settings.schema", ("tool", "rayflake", "variant", name))
+            yield from [f"[tool.rayflake.variant.{name}] has variants of its own. Move them up."] * ("variant" in each)
+
+
+def _problems_of_each_image(settings: Table) -> Iterator[str]:
+    own = list(_problems_beyond_form(table_for(settings, None)))
+    yield from own
+    for name in settings.get("variant", {}):
+        problems = _problems_beyond_form(table_for(settings, name))
+        yield from (f"in the variant {name}, {problem}" for problem in problems if problem not in own)
+
+
+def _problems_of_steps(steps: list[Table]) -> Iterator[str]:
+    names = [layer_of_step(step["name"]) for step in steps]
+    yield from (f"two steps would be the layer {name}. Rename one." for name in names if names.count(name) > 1)
+    for step in steps:
+        if step.get("secrets") and not step.get("network"):
+            yield f"the step `{step['name']}` has `secrets`, which only a step with `network = true` can be given."
+        if token := token_in_variable("", " ".join([step["run"], *step.get("secrets", [])])):
+            yield f"the step `{step['name']}` holds {token}. Read it from a variable, and name that in its `secrets`."
+
+
+def _problems_of_files(files: Table) -> Iterator[str]:
+    for path, given in files.items():
+        downloads = given if isinstance(given, list) else [given]
+        is_plain = any(not each.get("unpack") for each in downloads)
+        if is_plain and (path == "/" or len(downloads) > 1 or "strip-components" in downloads[0]):
+            yield f"tool.rayflake.files: what is given for {path} is only for archives. Add `unpack = true`."
 
 
 def _problems_beyond_form(settings: Table) -> Iterator[str]:
@@ -42,6 +78,8 @@ def _problems_beyond_form(settings: Table) -> Iterator[str]:
         yield f"tool.rayflake.user: {settings['user']!r} must be {FORMS}, below 2^31."
     if settings.get("lazy") and settings.get("compression") == "zstd":
         yield "[tool.rayflake] has `lazy`, and SOCI reads gzip layers alone. Take `compression` out."
+    yield from _problems_of_steps(settings.get("step", []))
+    yield from _problems_of_files(settings.get("files", {}))
     public = {key: settings.get(key, {}) for key in ("environment", "labels")}
     public |= {key: {"": " ".join(settings.get(key, []))} for key in ("entrypoint", "command")}
     public |= {

@@ -1,5 +1,6 @@
 """[tool.rayflake] with its defaults. docs/settings.md describes each key, and data/settings.schema.json its form."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal
 
@@ -24,10 +25,20 @@ class SourceSettings(msgspec.Struct, frozen=True, rename="kebab"):
     patches: tuple[str, ...] = ()
 
 
-class Download(msgspec.Struct, frozen=True):
+class Download(msgspec.Struct, frozen=True, rename="kebab"):
     url: str
     sha256: str
     executable: bool = False
+    unpack: bool = False
+    strip_components: int = 0
+
+
+class Step(msgspec.Struct, frozen=True):
+    name: str
+    run: str
+    files: tuple[str, ...] = ()
+    network: bool = False
+    secrets: tuple[str, ...] = ()
 
 
 class Settings(msgspec.Struct, frozen=True, rename="kebab"):
@@ -47,7 +58,7 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     user: str = DEFAULT_USER
     leave_out: Mapping[str, tuple[str, ...]] = {}
     patches: Mapping[str, tuple[str, ...]] = {}
-    files: Mapping[str, Download] = {}
+    files: Mapping[str, tuple[Download, ...]] = {}
     entrypoint: tuple[str, ...] | None = None
     command: tuple[str, ...] | None = None
     ignore_findings: tuple[str, ...] = ()
@@ -55,6 +66,14 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     lazy: bool = False
     workbench: bool = False
     source: Mapping[str, SourceSettings] = {}
+    # None leaves the choice to plan/cuda_compiler.py.
+    cuda_compiler: bool | None = None
+    step: tuple[Step, ...] = ()
+    # The one that was laid over the project's own settings.
+    variant: str | None = None
+
+    def tag_for(self, kind: str) -> str:
+        return self.tag or "-".join(filter(None, [kind, self.variant]))
 
     @property
     def include_patterns(self) -> list[str]:
@@ -74,11 +93,37 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab"):
         return self.source.get(name, SourceSettings())
 
 
-def settings_from(checked: Table) -> Settings:
+def layer_of_step(name: str) -> str:
+    return "-".join(["step", *re.findall(r"[a-z0-9]+", name.lower())])
+
+
+def _laid_over(below: Table, above: Table) -> Table:
+    tables = {key for key in above if isinstance(above[key], dict) and isinstance(below.get(key), dict)}
+    return below | above | {key: _laid_over(below[key], above[key]) for key in tables}
+
+
+def table_for(table: Table, variant: str | None) -> Table:
+    """[tool.rayflake] with a variant's keys. A table is merged, and any other value is replaced."""
+    own = {key: value for key, value in table.items() if key != "variant"}
+    if variant is None:
+        return own
+    # Two images must not take turns at one tag.
+    tag = {"tag": f"{own['tag']}-{variant}"} if "tag" in own else {}
+    above = table["variant"][variant]
+    # One download is not to be mixed with another.
+    files = {"files": own.get("files", {}) | above["files"]} if "files" in above else {}
+    return _laid_over(own | tag, above) | files
+
+
+def settings_from(checked: Table, variant: str | None = None) -> Settings:
     """`manifest` is left out: how an image is deployed is no part of it."""
     by_package = {
         key: {normalize_name(name): value for name, value in checked.get(key, {}).items()}
         for key in ("source", "leave-out", "patches")
     }
-    implied = {"compression": "gzip"} if checked.get("lazy") else {}
+    implied: Table = {"compression": "gzip"} if checked.get("lazy") else {}
+    files = {path: each if isinstance(each, list) else [each] for path, each in checked.get("files", {}).items()}
+    # Git may give a checkout either kind of line end.
+    steps = [each | {"run": each["run"].replace("\r\n", "\n")} for each in checked.get("step", [])]
+    implied |= {"files": files, "step": steps, "variant": variant}
     return msgspec.convert(checked | by_package | implied, Settings, strict=False)

@@ -1,15 +1,15 @@
 """Which of the project's added native packages a source package's build sees. A change to any other leaves it be."""
 
-import re
 from collections.abc import Iterable, Mapping
 
 from rayflake.data import table
+from rayflake.locks.native.names import conda_spec, name_in
 from rayflake.model.package import NativePackage
 from rayflake.model.settings import Settings
 
 
 def named_in(specs: Iterable[str]) -> set[str]:
-    return {re.split(r"[^\w.+-]", spec.rpartition("::")[2].strip())[0].lower() for spec in specs}
+    return {name_in(conda_spec(spec)) for spec in specs}
 
 
 class BuiltAgainst:

@@ -22,7 +22,9 @@ from rayflake_core.errors import UserError
 
 def _result(folder: Path, overrides: Table, copies: Path, *, is_image: bool) -> Table:
     # An environment has the packages alone.
-    project = load_project(folder, overrides if is_image else overrides | {"include": [], "workbench": False})
+    variant = overrides.pop("variant", None)
+    bare = {"include": [], "workbench": False, "step": [], "cuda-compiler": False}
+    project = load_project(folder, overrides if is_image else overrides | bare, variant=variant)
     planning = plan_as_far_as_possible(project, is_image=is_image)
     plan = planning.checked() if is_image else msgspec.structs.replace(planning.checked(), own=())
     inputs = prepare_inputs(project, outline_of(plan, missing_library_findings(plan), None), copies)

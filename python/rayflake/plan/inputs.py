@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rayflake.model.project import Project
 from rayflake.plan.code.copies import Copies
+from rayflake.plan.code.imports import import_findings
 from rayflake.plan.code.own_files import OwnFiles, choose_own_files
 from rayflake.plan.code.report import file_findings
 from rayflake.plan.outline import Outline
@@ -25,6 +26,7 @@ def prepare_inputs(project: Project, outline: Outline, folder: Path) -> Inputs:
     folder.mkdir()
     copies = Copies(project, outline, files, folder)
     found = [*copies.findings, *file_findings(files, settings.include_patterns), *outline.findings]
+    found += import_findings(project, outline, files.code, copies.code)
     findings = [Finding(printable(each.id), each.fatal, printable(each.message)) for each in dict.fromkeys(found)]
     stop_for(each for each in findings if not is_silenced(each, settings.ignore_findings))
     return Inputs(files, copies, findings)

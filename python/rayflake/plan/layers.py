@@ -15,7 +15,17 @@ WORKBENCH = "workbench"
 NATIVE_PYTHON = "native-python"
 
 _RULES = table("layers")
-_UPPER_KINDS = ("wheel-", WORKBENCH, "added-native", NATIVE_PYTHON, "built-", "compiled-", "pure-", "folders")
+_UPPER_KINDS = (
+    "cuda-compiler",
+    "wheel-",
+    WORKBENCH,
+    "added-native",
+    NATIVE_PYTHON,
+    "built-",
+    "compiled-",
+    "pure-",
+    "folders",
+)
 
 
 def _look_up(kind: str, name: str) -> str | None:

@@ -19,6 +19,7 @@ class Outline(msgspec.Struct, frozen=True):
     local: tuple[Package, ...]
     # The folders among them whose packages are in the image.
     installed_folders: tuple[str, ...]
+    package_names: tuple[str, ...]
     patches: tuple[str, ...]
     findings: tuple[Finding, ...]
     # For the user to read at each build.
@@ -30,7 +31,9 @@ class Outline(msgspec.Struct, frozen=True):
 
 
 def _below_the_code(plan: Plan) -> Plan:
-    settings = structs.replace(plan.settings, name=None, tag=None, include=None, exclude=(), ignore_findings=())
+    settings = structs.replace(
+        plan.settings, name=None, tag=None, variant=None, include=None, exclude=(), ignore_findings=()
+    )
     return structs.replace(plan, settings=settings, own=tuple(structs.replace(own, pyproject={}) for own in plan.own))
 
 
@@ -45,6 +48,7 @@ def outline_of(plan: Plan, findings: list[Finding], note: str | None) -> Outline
         plan.own,
         tuple(dict.fromkeys(Package(each.name, each.version, each.origin, each.file, each.sha256) for each in local)),
         tuple(each.origin.path for each in plan.packages if isinstance(each.origin, FromFolder)),
+        tuple(each.name for each in plan.packages + plan.tools),
         tuple(sorted(patches)),
         tuple(findings),
         note,

@@ -23,8 +23,10 @@ from rayflake.model.reading import digest_of
 from rayflake.model.target import GLIBC_PACKAGE, GLIBCS, Target, release_of
 from rayflake.plan.builds import planned, planned_own
 from rayflake.plan.built_against import BuiltAgainst
+from rayflake.plan.cuda_compiler import LAYER, compiler_for
 from rayflake.plan.layers import WORKBENCH, in_order, native_layer, wheel_layer
-from rayflake.plan.problems import extensions_without_kernels, native_change, unknown_names, unrecorded
+from rayflake.plan.problems import extensions_without_kernels, native_change, unknown_names, unlocked_steps, unrecorded
+from rayflake.plan.steps import planned_steps
 from rayflake_core.errors import UserError
 from rayflake_core.names import normalize_name
 
@@ -36,10 +38,12 @@ class Planning:
     plan: Plan
     lock: Lock
     problems: tuple[str, ...]
+    # Those that `rayflake lock` mends by running a step.
+    unlocked_steps: tuple[str, ...]
 
-    def checked(self) -> Plan:
-        if self.problems:
-            raise UserError("\n".join(self.problems))
+    def checked(self, *, but_for_steps: bool = False) -> Plan:
+        if problems := self.problems or (() if but_for_steps else self.unlocked_steps):
+            raise UserError("\n".join(problems))
         return self.plan
 
 
@@ -111,9 +115,13 @@ class _Planner:
             built = planned(package, builds, against)
             return structs.replace(built, layer=layer or wheel_layer(built))
 
+        compiler = compiler_for(project, _cuda_of(selection.packages), locked, native)
         installed_native = tuple(
-            PlannedNative(**structs.asdict(package), layer=native_layer(package, is_base=name in base))
-            for name, package in sorted(native.items())
+            PlannedNative(
+                **structs.asdict(package),
+                layer=LAYER if name in compiler.added else native_layer(package, is_base=name in base),
+            )
+            for name, package in sorted((native | compiler.gcc | compiler.added).items())
             # A Python package that the lock holds too comes from the lock alone.
             if name in base or normalize_name(name) not in locked or "python" not in package.depends
         )
@@ -139,6 +147,7 @@ class _Planner:
             packages=packages,
             tools=tools,
             own=tuple(planned_own(own, builds, against) for own in selection.own),
+            steps=planned_steps(project, record),
         )
 
 
@@ -156,7 +165,8 @@ def plan_as_far_as_possible(project: Project, *, is_image: bool = True) -> Plann
     problems = planner.problems[:1] if planner.lock.stale else planner.problems
     if is_image and not problems:
         problems += unknown_names(project, plan)
-    return Planning(plan, planner.lock, (*problems, *extensions_without_kernels(project, plan)))
+    unlocked = tuple(unlocked_steps(project, plan)) if is_image else ()
+    return Planning(plan, planner.lock, (*problems, *extensions_without_kernels(project, plan)), unlocked)
 
 
 def make_plan(project: Project) -> Plan:

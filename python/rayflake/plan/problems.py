@@ -73,3 +73,11 @@ def unknown_names(project: Project, plan: Plan) -> Iterator[str]:
                 f"{project.file}: [tool.rayflake.source.{package}] is built against {name}, which is not in the image. "
                 "Add it to `native-packages` under [tool.rayflake] too."
             )
+
+
+def unlocked_steps(project: Project, plan: Plan) -> Iterator[str]:
+    for step in (step for step in plan.steps if step.network and not step.locked):
+        yield (
+            f"{project.path(FILE_NAME)} is stale or missing: the step `{step.name}` uses the network, and is new or "
+            f"has changed. {RUN_LOCK}"
+        )

@@ -59,6 +59,8 @@ def describe(planning: Planning, kind: str) -> Iterator[str]:
         layers[package.layer].append(f"{package.name} {package.version}".strip() + " (from source)" * is_compiled)
     for layer, names in sorted(layers.items()):
         yield f"{layer}: {', '.join(names)}"
+    for step in plan.steps:
+        yield f"{step.layer}: the step `{step.name}`" + ", which uses the network" * step.network
     if compiled:
         yield f"Built from source: {', '.join(sorted(compiled))}."
     if not planning.lock.stale:

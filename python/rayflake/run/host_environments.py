@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rayflake.files import write_atomically
-from rayflake.image.state import STATE_FOLDER
+from rayflake.model.project import STATE_FOLDER
 from rayflake.run.additions import Mount
 from rayflake_core.errors import UserError
 from rayflake_node.generated_modules import WORKSPACE

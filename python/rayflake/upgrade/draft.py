@@ -9,8 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rayflake.files import write_atomically
-from rayflake.image.state import STATE_FOLDER
-from rayflake.model.project import PYPROJECT, Project, project_from
+from rayflake.model.project import PYPROJECT, STATE_FOLDER, Project, project_from
 from rayflake.model.reading import read_toml
 from rayflake_core.errors import UserError
 
@@ -54,7 +53,11 @@ class Draft:
         """As the draft stands now."""
         drafts = {name: self._scratch / name for name in [*self._before, STATE_FOLDER]}
         drafted = drafts.get(PYPROJECT)
-        project = project_from(self._original.folder, read_toml(drafted)) if drafted else self._original
+        project = (
+            project_from(self._original.folder, read_toml(drafted), None, self._original.settings.variant)
+            if drafted
+            else self._original
+        )
         return replace(project, drafts=drafts)
 
     def read(self, name: str) -> bytes:

@@ -6,7 +6,6 @@ from pathlib import Path
 from msgspec import to_builtins
 
 from rayflake.image.build import building
-from rayflake.image.state import STATE_FOLDER
 from rayflake.image.store_lock import share_store
 from rayflake.model.package import by_name
 from rayflake.model.plan import Plan
@@ -27,7 +26,7 @@ def image_of(draft: Draft, kind: str, which: str) -> Image:
 def last_build(project: Project, plan: Plan, kind: str) -> Image | None:
     """If it has the locked packages. Another rayflake may have built it, with another pip and uv of its own."""
     share_store()
-    link = project.folder / STATE_FOLDER / kind / "oci"
+    link = project.state / kind / "oci"
     try:
         image = Layout(f"the last build, {link}", link.resolve())
         built = image.inventory["packages"]

@@ -10,7 +10,8 @@ import rattler
 from rayflake.files import write_atomically
 from rayflake.locks.choose import choose_lock, open_lock
 from rayflake.locks.names import UV
-from rayflake.locks.record import FILE_NAME, record_of
+from rayflake.locks.native.names import conda_spec
+from rayflake.locks.record import FILE_NAME, record_of, with_record
 from rayflake.locks.renew import Update, renew_locks
 from rayflake.locks.stock import stock_native
 from rayflake.model.package import NativePackage
@@ -56,11 +57,11 @@ class NativePinning(Pinning):
         """`rayflake lock` does it, and renews the rest of rayflake.lock too."""
         packages = [pin[0] for name, pin in sorted(hints.items()) if self._specs or name in self.stock]
         # A lock that names no specs is solved again if the project has some, and is taken as it is if not.
+        pins = msgspec.convert(packages, tuple[NativePackage, ...])
+        hinted = msgspec.structs.replace(self._record, specs=(), packages=pins)
         self._draft.write(
             FILE_NAME,
-            msgspec.structs.replace(
-                self._record, specs=(), packages=msgspec.convert(packages, tuple[NativePackage, ...])
-            ).render(),
+            with_record(self._draft.project, hinted).render(),
         )
         with _left_alone(self._python_lock):
             renew_locks(self._draft.project, Update())
@@ -77,7 +78,7 @@ class NativePinning(Pinning):
         if name == "python" and not self._pythons.allows(version):
             return f"the project is for Python {self._pythons.text}"
         for text in self._specs:
-            spec = rattler.MatchSpec(text)
+            spec = rattler.MatchSpec(conda_spec(text))
             limit = spec.version if spec.name.normalized == name else None
             if limit and not rattler.VersionSpec(limit).matches(rattler.Version(version)):
                 return f"`native-packages` asks for {text}"

@@ -7,6 +7,7 @@ from typing import Any
 
 from rayflake_builders.conda.activation import OLD_PATH
 from rayflake_builders.write_files import write_files
+from rayflake_core.layers.environment import laid_over
 
 # The order in which Go writes them, so that nix2container's own tools compute the same digest from the image's JSON.
 _FIELDS = ("User", "ExposedPorts", "Env", "Entrypoint", "Cmd", "WorkingDir", "Labels")
@@ -37,11 +38,15 @@ def _session_files(environment: dict[str, str]) -> dict[str, dict[str, Any]]:
     }
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
-    environment = spec["environment"]
-    for layer in spec["layers"]:
+def settled_environment(spec: dict[str, Any]) -> dict[str, str]:
+    environment = spec["stock"]
+    for layer in spec["activating"]:
         environment = with_activation(environment, json.loads(Path(layer, "summary.json").read_bytes())["environment"])
-    environment = dict(sorted((environment | json.loads(spec["usersEnvironment"])).items()))
+    return laid_over(environment, json.loads(spec["users"]))
+
+
+def build(spec: dict[str, Any], out: Path) -> None:
+    environment = settled_environment(spec["environment"])
     config = json.loads(spec["config"]) | {"Env": [f"{name}={value}" for name, value in environment.items()]}
     write_files(_session_files(environment), out / "root")
     # The SBOM is made from this and from the layers' declarations.

@@ -14,6 +14,7 @@ def describe_image(spec: dict[str, Any]) -> dict[str, Any]:
         "layers": [
             json.loads(Path(layer, "layer.json").read_bytes()) | {"layer-path": f"{layer}/layer"}
             for layer in spec["layers"]
+            if Path(layer, "layer.json").exists()
         ],
         "arch": spec["arch"],
         "created": CREATED,

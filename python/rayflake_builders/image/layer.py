@@ -8,6 +8,7 @@ from typing import Any
 from rayflake_builders.bytecode import compile_folder
 from rayflake_builders.conda.activation import activated_variables
 from rayflake_builders.conda.link import link_package
+from rayflake_builders.image.archives import step_entries, unpacked_entries
 from rayflake_builders.wheel.declarations import declarations_in
 from rayflake_builders.write_files import write_files
 from rayflake_core.layers.blob import write_blob
@@ -58,7 +59,13 @@ def build_with(writer: BlobWriter, spec: dict[str, Any], out: Path) -> None:
         )
     for tree in spec["trees"]:
         contents.add_tree(Path(tree["source"]), tree["target"], tree["owner"])
+    for number, archive in enumerate(spec["archives"]):
+        for path, entry in unpacked_entries(archive, scratch / "archives" / str(number)).items():
+            contents.add(path, entry, f"files:{archive['target']}")
     _add_files(contents, spec["files"], scratch / "files")
+    if step := spec["step"]:
+        for path, entry in step_entries(Path(step["result"]), scratch / "step").items():
+            contents.add(path, entry, f"step:{step['name']}")
 
     if spec["compile"]:
         _add_bytecode(contents, spec, _as_links(contents, scratch / "compiled"))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rayflake_builders.image.loader_cache import loader_cache
-from rayflake_builders.pkgs.cuda_layout import toolkit_layout
+from rayflake_builders.pkgs.cuda_layout import CONDA_PLACES, toolkit_layout
 from rayflake_core.audit.image_tree import ImageTree
 from rayflake_core.audit.summary import configured_folders
 from rayflake_core.programs import SYSROOT
@@ -50,9 +50,20 @@ def _cuda_links(tree: ImageTree) -> dict[str, str]:
     return links
 
 
+def _compiler_links(tree: ImageTree) -> dict[str, str]:
+    """conda-forge's nvcc and stubs, where NVIDIA's installer has them. Its headers must be those of its own release."""
+    links = {}
+    for path, _ in (each for each in sorted(tree.files()) if each[1].startswith("conda:cuda-")):
+        for folder, place in CONDA_PLACES.items():
+            # conda's libcudart.so leads nowhere: that library is the project's.
+            if path.startswith(f"/usr/{folder}/") and path != "/usr/bin/nvcc" and tree.exists(path):
+                links[f"{_CUDA}/{place}{path.removeprefix(f'/usr/{folder}')}"] = path
+    return links
+
+
 def build(spec: dict[str, Any], out: Path) -> None:
     tree = ImageTree([json.loads(Path(layer, "summary.json").read_bytes()) for layer in spec["layers"]])
-    for path, target in (_glibc_links(tree) | _cuda_links(tree)).items():
+    for path, target in (_glibc_links(tree) | _cuda_links(tree) | _compiler_links(tree)).items():
         make_room(out / path.lstrip("/")).symlink_to(target)
         tree.add_link(path, target, "rayflake")
     if (tree.owner_of("/usr/bin/nvcc") or "").startswith("conda:") and not tree.exists(f"{_CUDA}/bin/nvcc"):

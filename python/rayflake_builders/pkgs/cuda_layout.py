@@ -5,6 +5,13 @@ from collections.abc import Iterable
 
 # CUDA 13's wheels share nvidia/cu13. CUDA 12's have a folder each, and cuSPARSELt 0.6's is outside nvidia/.
 _IN_TOOLKIT = re.compile(r"lib/python[^/]+/site-packages/(?:nvidia/[^/]+|cusparselt)/((?:bin|include|lib|nvvm)/.+)")
+# From conda's layout to that of NVIDIA's installer, which build scripts know.
+CONDA_PLACES = {
+    "bin": "bin",
+    "nvvm": "nvvm",
+    "targets/x86_64-linux/include": "include",
+    "targets/x86_64-linux/lib": "lib64",
+}
 
 
 def toolkit_layout(installed_paths: Iterable[str]) -> dict[str, str]:

@@ -3,17 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+from rayflake_builders.pkgs.cuda_layout import CONDA_PLACES
 from rayflake_builders.pkgs.cuda_view import toolkit_files, write_view
 from rayflake_core.trees import files_under, make_room
 
-# From conda's layout to that of NVIDIA's installer, which build scripts know.
-_PLACES = {"bin": "bin", "nvvm": "nvvm", "targets/x86_64-linux/include": "include", "targets/x86_64-linux/lib": "lib64"}
 _DRIVERS = ["cc", "c++", "cpp", "gcc", "g++"]
 
 
 def _link_nvcc(prefix: Path, toolkit: Path) -> None:
     """Its headers replace the wheels', since they must be of its own release."""
-    for folder, place in _PLACES.items():
+    for folder, place in CONDA_PLACES.items():
         for file in files_under(prefix / folder):
             # conda's libcudart.so leads nowhere: that library is the project's.
             if file.exists():

@@ -40,8 +40,8 @@ def _described(owner: str) -> str:
 def clash_findings(summaries: Sequence[Summary], first_judged: int) -> list[Finding]:
     clashes: dict[str, list[tuple[str, str, str]]] = {}
     for path, loser, winner in _overwritten(summaries, first_judged):
-        # What rayflake replaces, it means to.
-        if winner != "rayflake" and not _HARMLESS.search(path):
+        # What rayflake or a step replaces, it means to.
+        if winner != "rayflake" and not winner.startswith("step:") and not _HARMLESS.search(path):
             pair = ":".join(sorted(map(package_name, (loser, winner))))
             clashes.setdefault(pair, []).append((path, loser, winner))
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from rayflake_core.audit.summary import Summary
 from rayflake_core.elf import Elf
+from rayflake_core.layers.tar import WHITEOUT
 
 # They are in the image's last layer, which is made after those that need them.
 _ROOT_LINKS = {"/bin": "usr/bin", "/lib": "usr/lib", "/lib64": "usr/lib64", "/sbin": "usr/sbin"}
@@ -31,8 +32,17 @@ class ImageTree:
                         self.elf.pop(f"{folder}/{name}", None)
                         self._links.pop(f"{folder}/{name}", None)
                     owners.update(dict.fromkeys(names, owner))
+                    for name in (name for name in names if name.startswith(WHITEOUT)) if owner[:5] == "step:" else ():
+                        self._delete(folder, name.removeprefix(WHITEOUT))
             self.elf.update(summary["elf"])
             self._links.update(summary["links"])
+
+    def _delete(self, folder: str, name: str) -> None:
+        self._owners[folder].pop(name, None)
+        start = f"{folder}/{name}/"
+        for by_path in (self.elf, self._links, self._owners):
+            for path in [path for path in by_path if f"{path}/".startswith(start)]:
+                del by_path[path]
 
     def add_link(self, path: str, target: str, owner: str) -> None:
         folder, _, name = path.rpartition("/")

@@ -34,5 +34,7 @@ class Contents:
     def write(self, name: str, out: Path, compression: str, write_blob: BlobWriter, **facts: Any) -> None:
         """`facts` are added to the summary."""
         out.mkdir()
-        write_record(name, out, compression, write_blob(self.entries))
+        # A step that wrote nothing adds no layer.
+        if self.entries:
+            write_record(name, out, compression, write_blob(self.entries))
         (out / "summary.json").write_text(json.dumps(summarize(self._claims) | facts, separators=(",", ":")))

@@ -9,6 +9,8 @@ from typing import NamedTuple
 # The second day of 1980: a zip file can hold that date in every time zone.
 FILE_TIME = 315_619_200
 END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
+# A file with this before its name deletes what the layers below have under that name.
+WHITEOUT = ".wh."
 
 # A file or link on disk, a file's content, or None for a folder.
 Source = Path | bytes | None

@@ -1,7 +1,6 @@
 """Solving the native packages on conda-forge."""
 
 import asyncio
-import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -10,13 +9,12 @@ import rattler
 import rattler.exceptions
 
 from rayflake.data import DATA
+from rayflake.locks.native.names import conda_spec, describe_unknown
 from rayflake.model.package import NativePackage
 from rayflake.model.project import Project
-from rayflake.model.reading import suggest
 from rayflake.model.target import GLIBC_PACKAGE, KNOWN
 from rayflake_builders.conda.channel import channel_url
 from rayflake_builders.conda.lock_entry import lock_entry
-from rayflake_core.audit.native_names import NATIVE_PACKAGES, conda_name_for
 from rayflake_core.errors import UserError, redact
 
 Packages = Sequence[NativePackage]
@@ -67,21 +65,9 @@ def _parse_spec(project: Project, text: str) -> Any:
     if "::" in text or "/" in text:
         raise UserError(f"{advice}, with no channel. Every package comes from conda-forge.")
     try:
-        return rattler.MatchSpec(text)
-    except rattler.exceptions.InvalidMatchSpecError:
+        return rattler.MatchSpec(conda_spec(text))
+    except (rattler.exceptions.InvalidMatchSpecError, rattler.exceptions.InvalidPackageNameError):
         raise UserError(f"{advice}, such as 'ffmpeg 7.*'.") from None
-
-
-def _unknown(project: Project, name: str, known: Collection[str]) -> UserError:
-    counterpart = conda_name_for(name)
-    stem = re.sub(r"(-dev|[-\d.]+(t64)?)$", "", name)
-    if counterpart and NATIVE_PACKAGES[counterpart].in_image:
-        advice = f"Remove it: every image has `{counterpart}`."
-    elif counterpart or stem in known:
-        advice = f"Did you mean `{counterpart or stem}`?"
-    else:
-        advice = suggest(name, (each for each in known if abs(len(each) - len(name)) < 4))
-    return UserError(f"{project.file}: native-packages: conda-forge has no package `{name}`. {advice}")
 
 
 async def _solve(
@@ -91,9 +77,8 @@ async def _solve(
     channels = [rattler.Channel(channel_url())]
     platforms: Any = [KNOWN["condaSubdir"], "noarch"]
     known = {name.normalized for name in await gateway.names(channels, platforms)}
-    for name in (spec.name.normalized for spec in specs):
-        if name not in known:
-            raise _unknown(project, name, known)
+    if unknown := [name for spec in specs if (name := spec.name.normalized) not in known]:
+        raise UserError(f"{project.file}: native-packages: {describe_unknown(unknown, known)}")
     kept = {entry.file: entry.name for entry in pinned if entry.name not in update}
     found = await gateway.query(channels, platforms, list(kept.values()), recursive=False) if kept else []
     # What the solver may assume of a node. There is no __cuda, which keeps conda's own CUDA out of OpenMPI's solve.

@@ -35,12 +35,13 @@ class Places(msgspec.Struct, frozen=True, rename="camel"):
     own_source: str | None
     folders: Mapping[str, str]
     patches: Mapping[str, str]
+    steps: Mapping[str, str]
     # These are not copied, and start at the project's folder. Nix checks their hashes as it reads them.
     archives: Mapping[str, str]
 
     @property
     def of_base(self) -> list[str | None]:
-        return [*self.folders.values(), *self.patches.values()]
+        return [*self.folders.values(), *self.patches.values(), *self.steps.values()]
 
     @property
     def of_image(self) -> list[str | None]:
@@ -65,6 +66,7 @@ class Copies:
 
         folders = {path: self._copy(choice) for path, choice in files.folders.items()}
         patches = {name: self._copy_patch(name) for name in outline.patches}
+        steps = {name: self._copy(choice) for name, choice in files.steps.items()}
         self.base_digest = self._digest.hexdigest()
         code = self._copy(files.code)
         self.code = self._places[code]
@@ -74,6 +76,7 @@ class Copies:
             self._copy(files.own_source) if files.own_source else None,
             folders,
             patches,
+            steps,
             {str(each.path): self._archive(each) for each in outline.local if isinstance(each.origin, FromFile)},
         )
         self.code_digest = self._digest.hexdigest()

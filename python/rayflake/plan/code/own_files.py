@@ -10,12 +10,14 @@ from rayflake.locks.names import POETRY
 from rayflake.model.package import FromFolder
 from rayflake.model.plan import OwnPackage
 from rayflake.model.project import Project
+from rayflake.model.settings import Step
 from rayflake.plan.code.docker_ignores import DockerIgnores
 from rayflake.plan.code.git_ignores import GitIgnores
 from rayflake.plan.code.limits import check_amount
-from rayflake.plan.code.patterns import RULES, Anywhere
+from rayflake.plan.code.patterns import RULES, Anywhere, Includes
 from rayflake.plan.code.select import Choice, Ignores, select_files
 from rayflake.plan.outline import Outline
+from rayflake_core.errors import UserError
 from rayflake_core.layers.tar import folders_above
 
 # A file that only its name marks as configuration is data when it is larger than this.
@@ -34,6 +36,8 @@ class OwnFiles:
     own_source: Choice | None
     # Of each package that comes from a folder, by its path.
     folders: dict[str, Choice]
+    # Of each step that names any.
+    steps: dict[str, Choice]
     # The Python packages of an own package of which `include` takes none.
     packages_left: list[str]
     # Whether a file that git's patterns name may be one that was committed all the same.
@@ -129,15 +133,30 @@ def _folder(project: Project, path: str) -> Choice:
     )
 
 
+def files_of_step(project: Project, step: Step) -> Choice:
+    """`exclude` has no say: a step may well read what the image is not to hold."""
+    ignores: list[Ignores] = [GitIgnores(project.folder), DockerIgnores(project.folder, project.folder)]
+    choice = select_files(project.folder, step.files, [], asked=step.files, ignores=ignores)
+    for pattern in (each for each in step.files if not any(map(Includes([each]).cover, choice.files))):
+        raise UserError(
+            f"{project.file}: the step `{step.name}` names {pattern!r} in its `files`, which matches no file that it "
+            "can be given. Mend or remove it."
+        )
+    return choice
+
+
 def choose_own_files(project: Project, outline: Outline) -> OwnFiles:
     git, docker = GitIgnores(project.folder), DockerIgnores(project.folder, project.folder)
     code = _choose(project, outline, [git, docker], RULES["code"] if project.settings.takes_usual_files else [])
     own_source = _own_source(project, outline, code, [git, _for_a_build(docker)]) if outline.runs_a_backend else None
     paths = {each.origin.path for each in outline.local if isinstance(each.origin, FromFolder)}
     folders = {path: _folder(project, path) for path in sorted(paths)}
-    chosen = [own_source or code, *folders.values()]
-    check_amount((f"{choice.root}/{name}" for choice in chosen for name in choice.files), project.file)
+    steps = {step.name: files_of_step(project, step) for step in project.settings.step if step.files}
+    chosen = [own_source or code, *folders.values(), *steps.values()]
+    check_amount({f"{choice.root}/{name}" for choice in chosen for name in choice.files}, project.file)
     lost = _lost_to_docker(project, outline, code, docker)
     code.ignored = [name for name in code.ignored if git(name.rstrip("/"), is_folder=name.endswith("/"))]
     may_lack_committed = bool(code.ignored) and not git.knows_what_is_tracked
-    return OwnFiles(code, own_source, folders, list(_packages_left(project, outline, code)), may_lack_committed, lost)
+    return OwnFiles(
+        code, own_source, folders, steps, list(_packages_left(project, outline, code)), may_lack_committed, lost
+    )

@@ -9,6 +9,7 @@ from typing import Protocol
 from rayflake.plan.code.patterns import RULES, Anywhere, Includes
 from rayflake.plan.code.secrets import is_named_like_a_secret
 
+_is_litter = Anywhere(RULES["litter"])
 _is_not_code = Anywhere(RULES["notCode"])
 
 
@@ -33,6 +34,7 @@ class Choice:
     # What would have gone in but for the rule for secrets, and but for an ignore file.
     secrets: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
+    excluded: list[str] = field(default_factory=list)
 
     @property
     def files(self) -> list[str]:
@@ -69,7 +71,7 @@ def select_files(
     A secret, or what one of the `ignores` names, is taken only where `asked` spells its path out.
     """
     choice, includes = Choice(root, Includes(asked)), Includes(include)
-    is_excluded, is_named = Anywhere([*exclude, *RULES["litter"]]), Anywhere(also_by_name)
+    is_excluded, is_named = Anywhere(exclude), Anywhere(also_by_name)
 
     def walk(folder: str, ignores: Sequence[Ignores], *, searching: bool, in_package: bool) -> None:
         entries = {entry.name: entry for entry in os.scandir(root / folder)}
@@ -79,7 +81,10 @@ def select_files(
             return
         for name, entry in sorted(entries.items()):
             path, is_folder = f"{folder}/{name}".lstrip("/"), entry.is_dir(follow_symlinks=False)
-            if is_excluded(path) or _is_nix_result(entry) or not (is_folder or entry.is_symlink() or entry.is_file()):
+            if _is_litter(path) or _is_nix_result(entry) or not (is_folder or entry.is_symlink() or entry.is_file()):
+                continue
+            if is_excluded(path):
+                choice.excluded.append(path + "/" * is_folder)
                 continue
             may_be_code = searching and path not in skip
             if may_be_code and _is_not_code(path):

@@ -1,0 +1,2 @@
+animals: [dog, horse]
+vehicles: [train, bicycle]

@@ -1,0 +1,117 @@
+"""Imports of the project's own modules that the image lacks. Nothing is run."""
+
+import ast
+import posixpath
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from rayflake.model.project import Project
+from rayflake.model.settings import USUAL_FILES
+from rayflake.plan.code.select import Choice
+from rayflake.plan.outline import Outline
+from rayflake_core.audit.finding import Finding
+from rayflake_core.layers.tar import Entry, folders_above
+from rayflake_core.names import normalize_name
+from rayflake_core.static_metadata import import_roots
+
+# Build backends write these.
+_VERSION_FILES = ("_version.py", "version.py", "__version__.py")
+
+
+def _imports_in(node: ast.AST, *, is_sure: bool = True) -> Iterator[tuple[int, str, bool]]:
+    """The level and the dotted name of each, and whether importing the file must reach it."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.Import):
+            yield from ((0, alias.name, is_sure) for alias in child.names)
+        elif isinstance(child, ast.ImportFrom):
+            yield from ((child.level, f"{child.module or ''}.{each.name}".lstrip("."), is_sure) for each in child.names)
+        elif isinstance(child, ast.If) and "TYPE_CHECKING" in ast.unparse(child.test):
+            continue
+        elif isinstance(child, ast.stmt) and not isinstance(child, ast.Try | ast.TryStar | ast.With):
+            yield from _imports_in(child, is_sure=False)
+
+
+def _parsed(content: bytes) -> ast.AST:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(content)
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
+
+
+def _may_be_imported(root: Path, name: str) -> bool:
+    return name.endswith(".py") or (name.endswith("/") and any((root / name).glob("*.py")))
+
+
+def _lacking(root: Path, start: str, dotted: str, taken: set[str]) -> str | None:
+    """The file or package that the name leads to from the folder `start`, if the project has it and the image not."""
+    for name in dotted.split("."):
+        start = posixpath.normpath(f"{start}/{name}")
+        if f"{start}.py" in taken:
+            return None
+        for file in (f"{start}/__init__.py", f"{start}.py"):
+            if file not in taken and (root / file).is_file():
+                return file if start in taken else file.removesuffix("/__init__.py")
+    return None
+
+
+class _Imports:
+    def __init__(self, project: Project, outline: Outline, files: Mapping[str, Entry]) -> None:
+        self._root, self._outline, self._taken = project.folder, outline, {*files, *folders_above(files)}
+        own = (root for each in outline.own for root in import_roots(each.name, each.path, each.pyproject, files))
+        self._roots = [".", "src", *own]
+
+    def _has(self, folder: str, name: str) -> bool:
+        return any(posixpath.normpath(f"{folder}/{name}{end}") in self._taken for end in (".py", "/__init__.py"))
+
+    def _starts(self, importer: str, level: int, top: str) -> list[str]:
+        folder = posixpath.dirname(importer) or "."
+        if level:
+            return [folder + "/.." * (level - 1)]
+        starts = self._roots if self._has(folder, "__init__") else [folder, *self._roots]
+        # As in Python, the first folder that has the name decides. A package of the lock may serve otherwise.
+        held = [each for each in starts if self._has(each, top)]
+        return held[:1] or ([] if normalize_name(top) in self._outline.package_names else starts)
+
+    def _comes_otherwise(self, module: str) -> bool:
+        folders = map(posixpath.normpath, self._outline.installed_folders)
+        is_version = self._outline.runs_a_backend and module.endswith(_VERSION_FILES)
+        return is_version or any(f"{module}/".startswith(f"{each}/") for each in folders)
+
+    def lacking_for(self, importer: str, content: bytes) -> Iterator[tuple[str, bool]]:
+        """Each with whether importing the file must fail for it."""
+        for level, dotted, is_sure in _imports_in(_parsed(content)):
+            for start in self._starts(importer, level, dotted.partition(".")[0]):
+                if (module := _lacking(self._root, start, dotted, self._taken)) and not self._comes_otherwise(module):
+                    yield module, is_sure
+
+
+def _fix_for(module: str, code: Choice) -> str:
+    if any(f"{module}/".startswith(f"{each.rstrip('/')}/") for each in code.excluded):
+        return "Take it out of `exclude`."
+    return f'Take it in with include = ["{USUAL_FILES}", "{module}"] under [tool.rayflake].'
+
+
+def import_findings(project: Project, outline: Outline, code: Choice, files: Mapping[str, Entry]) -> list[Finding]:
+    absent = (name for name in {*code.left, *code.excluded, *code.secrets} if _may_be_imported(project.folder, name))
+    stems = {name.rstrip("/").removesuffix("/__init__.py").rpartition("/")[2].removesuffix(".py") for name in absent}
+    if not (words := sorted(filter(str.isidentifier, stems))):
+        return []
+    # So that few files need parsing.
+    mentions = re.compile("|".join(words).encode()).search
+    imports, findings = _Imports(project, outline, files), {}
+    # Either may write the module into the image.
+    may_be_generated = outline.runs_a_backend or bool(project.settings.step)
+    sources = ((name, each.source) for name, each in files.items() if isinstance(each.source, bytes))
+    found = (
+        (is_sure, name, module)
+        for name, content in sources
+        if name.endswith(".py") and mentions(content)
+        for module, is_sure in imports.lacking_for(name, content)
+    )
+    for is_sure, name, module in sorted(found):
+        message = f"{name} imports {module}, which is left out of the image. {_fix_for(module, code)}"
+        findings[module] = Finding(f"import:{module}", is_sure and not may_be_generated, message)
+    return list(findings.values())

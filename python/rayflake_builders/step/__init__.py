@@ -1,0 +1,1 @@
+"""Running a project's own command in its image, and taking what it wrote."""
