@@ -22,8 +22,9 @@ let
   files = listToAttrs (lib.mapAttrsToList (path: given: { name = realPath path; value = entryOf path (head given); })
     (lib.filterAttrs (_: given: !isUnpacked given) project.settings.files));
   links = mapAttrs (_: entry: entry.link) (lib.filterAttrs (_: entry: entry ? link) system);
+  ownFiles = attrNames (lib.filterAttrs (_: entry: !entry ? directory) system);
   archives = concatLists (lib.mapAttrsToList
-    (target: map (each: { source = download "archive" each; strip = each.strip-components; inherit target links; }))
+    (target: map (each: { source = download "archive" each; strip = each.strip-components; inherit target links ownFiles; }))
     (lib.filterAttrs (_: isUnpacked) project.settings.files));
 in
 {

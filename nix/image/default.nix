@@ -14,7 +14,7 @@ let
   packages = packageLayers project efa.replaces;
   added = addedFiles project (rootfs project kind);
   installed = packages.all ++ efa.layers ++ added.layers;
-  indexed = installed ++ [ (buildLayer project "loader" { trees = [ (ownTree (loaderIndex installed)) ]; }) ];
+  indexed = installed ++ [ (buildLayer project "loader" { trees = [ (ownTree (loaderIndex { layers = installed; })) ]; }) ];
   commands = [ (commandLayer project) ];
   code = codeLayer project;
 
@@ -29,14 +29,16 @@ let
   inventory = inventoryOf plan kindName efa;
   # Without steps, eks and ec2 differ in this layer alone.
   top = buildLayer project "inventory" {
-    trees = [ (ownTree "${config}/root") ];
+    trees = [ (ownTree "${config}/root") ]
+      ++ lib.optional (steps != [ ]) (ownTree (loaderIndex { layers = indexed ++ stepped; cacheOnly = true; }));
     files = lib.optionalAttrs (etc == [ ]) added.system // { "usr/share/rayflake/inventory.json".text = toJSON inventory; };
   };
   layers = belowCode ++ code ++ [ top ];
 
-  codeMayHaveLibraries = any (own: own.build != null) plan.own || project.sources.hasLibraries;
-  audits = [ (audit project { inherit config; layers = indexed ++ stepped; }) ]
-    ++ lib.optional codeMayHaveLibraries (audit project { inherit config; layers = indexed ++ stepped ++ code; lastOnly = true; });
+  codeNeedsAudit = code != [ ] && (any (own: own.build != null) plan.own || project.sources.hasLibraries || steps != [ ]);
+  baseAudit = audit project { inherit config; layers = indexed ++ stepped; };
+  audits = [ baseAudit ]
+    ++ lib.optional codeNeedsAudit (audit project { inherit config; layers = indexed ++ stepped ++ code; lastOnly = true; });
 
   imageName = if settings.name != null then settings.name else project.name;
   imageTag = if settings.tag != null then settings.tag else kindName + (if settings.variant == null then "" else "-${settings.variant}");
@@ -56,5 +58,5 @@ image // copyCommands oci "${imageName}:${imageTag}" settings.lazy // {
   wheels = mapAttrs (_: package: package.installed) wheels;
   sbom = buildSbom { inherit inventory; layers = packages.all; };
   # What doesn't depend on the project's code, and so can be reused. The code goes below the last of these layers.
-  parts = belowCode ++ [ top config (head audits) ];
+  parts = belowCode ++ [ top config baseAudit ];
 }

@@ -3,7 +3,7 @@
 #   wheels     wheels to install, as `installWheel` specifies them
 #   trees      store paths as { source, target, owner }
 #   files      a table of files, as for writeFiles
-#   archives   downloads to unpack, as { source, target, strip, links }
+#   archives   downloads to unpack, as { source, target, strip, links, ownFiles }
 #   step       what a step wrote, as { name, result }
 #   compile    folders of Python to byte-compile
 { lib, imagePart, tools }:

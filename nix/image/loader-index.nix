@@ -1,11 +1,12 @@
-# loaderIndex layers: the links to glibc and CUDA, and the ld.so.cache, from those layers' summaries.
+# loaderIndex { layers }: the links to glibc and CUDA, and the ld.so.cache, from those layers' summaries.
+# With `cacheOnly`, the layers have the links already.
 { runPython }:
-layers: runPython {
+{ layers, cacheOnly ? false }: runPython {
   name = "loader-index";
   module = "rayflake_builders.image.loader_index";
   allowedReferences = [ ];
   spec = {
-    inherit layers;
+    inherit layers cacheOnly;
     # NVIDIA's runtime adds its own file to ld.so.conf.d, and runs ldconfig again.
     configuration = [
       "include /etc/ld.so.conf.d/*.conf"

@@ -1,7 +1,6 @@
 """The folder that stands in for the package index and for conda-forge. mirror_server.py serves it."""
 
 import json
-import os
 import re
 import shutil
 import sys
@@ -37,12 +36,13 @@ def _write_metadata(wheel):
 
 
 class Mirror:
-    def __init__(self, folder):
+    def __init__(self, folder, downloads):
         """Links to the downloads in this machine's store, so it comes after every `rayflake fetch`."""
         shutil.rmtree(folder, ignore_errors=True)
         self.folder, self._files = folder, {}
         _download_seed(folder / "seed")
-        stored = {entry.name[33:]: Path(entry.path) for entry in os.scandir(_STORE) if entry.is_file()}
+        # No other wheel: a test may have left one under a real package's name.
+        stored = {file.name[33:]: file for file in [*_STORE.glob("*.conda"), *downloads] if file.is_file()}
         for name, file in (stored | {file.name: file for file in (folder / "seed").iterdir()}).items():
             if name.endswith((".conda", ".tar.bz2")):
                 for subdir in ("linux-64", "noarch"):

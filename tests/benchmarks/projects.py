@@ -42,6 +42,7 @@ class Projects:
     def __init__(self, folder, rayflake, runs, *, small):
         self.rayflake, self.tools = rayflake, folder / "tools"
         self._folder, self._recipes = folder / ("projects-small" if small else "projects"), {}
+        self._downloads = set()
         self._packages, self._rays = iter(SMALL_PACKAGES), iter(OTHER_RAYS)
 
         pins = {wheel["name"]: wheel["version"] for wheel in self._wheels_of(TEMPLATE)}
@@ -56,7 +57,7 @@ class Projects:
         self.growing = small_project(self._folder / "growing")
         self._fetch(self.growing)
 
-        self.mirror = Mirror(folder / "mirror")
+        self.mirror = Mirror(folder / "mirror", self._downloads)
         in_base = self._wheels_of(self.base)
         for project in self._recipes.keys() - {self.base, self.base_with_tree}:
             self._write_peers_requirements(project, in_base)
@@ -89,7 +90,8 @@ class Projects:
         return project
 
     def _fetch(self, project):
-        run(self.rayflake.with_name("python"), "-I", Path(__file__).with_name("fetch_all.py"), project, timeout=3600)
+        command = self.rayflake.with_name("python"), "-I", Path(__file__).with_name("fetch_all.py"), project
+        self._downloads.update(map(Path, run(*command, timeout=3600).stdout.split()))
 
     def _wheels_of(self, project):
         packages = json.loads(run(self.rayflake, "plan", project, "--json").stdout)["packages"]

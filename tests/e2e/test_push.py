@@ -115,6 +115,11 @@ def test_a_release_takes_the_users_tags_and_names_its_commits_under_one_digest(s
     assert [status == 0 for status in statuses] == [True, True, False]
 
 
+def test_a_variants_release_leaves_the_projects_own_tag_alone(site):
+    site.release(site.image("one"), variant="serve")
+    assert sorted(tag[:10] for tag in site.tags()) == ["eks-serve", "eks-serve-"]
+
+
 def test_a_commit_is_named_as_dirty_while_the_folder_differs_from_it(tmp_path):
     git = "git", "-C", tmp_path, "-c", "user.name=a", "-c", "user.email=a@example.com"
     run(*git, "init")

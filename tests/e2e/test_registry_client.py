@@ -14,9 +14,10 @@ from contextlib import suppress
 import pytest
 
 from rayflake.registry.copy import layout_digest
+from rayflake.registry.push import contents_of
 from support import offline
 from support.certificates import self_signed
-from support.gated_site import GATE, PYTHON, running_gate
+from support.gated_site import CALL, GATE, PYTHON, running_gate
 from support.layouts import write_layout
 from support.projects import write_files
 
@@ -108,13 +109,24 @@ def test_a_login_is_exchanged_for_tokens_and_the_nearest_namespaces_is_taken(sit
     site.set_rules(tokens=True, login="me:secret")
     image = big_image(site)
     assert "UNAUTHORIZED: wrong password" in site.push(image, check=False).stderr
+    assert len(site.requests("GET /token")) == 1
     logins = {GATE: "me:other", f"{GATE}/team": "me:secret", f"{GATE}/tea": "me:third"}
     auths = {place: {"auth": base64.b64encode(login.encode()).decode()} for place, login in logins.items()}
     write_files(site.folder, {"containers/auth.json": json.dumps({"auths": auths})})
     site.set_rules(tokens=True, login="me:secret")
     site.push(image)
-    assert len(site.requests("GET /token")) == 2
+    assert len(site.requests("GET /token")) == 1
     assert_is_there(site, image)
+
+
+@pytest.mark.parametrize("tokens", [False, True])
+def test_a_blob_is_mounted_behind_a_login(site, tokens):
+    log_in(site, "me:secret")
+    site.set_rules(login="me:secret", tokens=tokens)
+    site.push(image := site.image("one"))
+    target, source = (f"Repository(parse_reference('{site.repository}{end}'), to_push=True)" for end in ("-b", ""))
+    call = f"{target}.mount('{next(iter(contents_of(image).blobs))}', {source})"
+    assert site.run(sys.executable, "-c", CALL.format(call=call, seconds=30)).stdout == "True\n"
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """[tool.rayflake] and the project commands, on a small project."""
 
+import asyncio
 import hashlib
 import json
 import os
@@ -8,11 +9,14 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import rattler
 from pip._internal.models.index import PyPI
 
 from rayflake.image import nix
 from rayflake.image.build import Build, building
+from rayflake.locks.native.names import conda_spec
 from rayflake.model.project import load_project
+from rayflake_builders.conda.channel import channel_url
 from rayflake_core.audit.native_names import NATIVE_PACKAGES
 from support.nix import EVALUATE, ROOT, build_expression, call
 from support.podman import load, podman, run_in
@@ -285,6 +289,11 @@ def test_lock_moves_only_what_it_is_asked_to(tmp_path):
         rayflake("lock", project, "--update", name)
         assert {key for key, version in pins(project).items() if before.get(key, version) != version} == {name.lower()}
     assert_refused(rayflake("lock", project, "--update", "idan", check=False), "Did you mean `idna`?")
+
+
+def test_no_name_of_apts_hides_another_package_of_conda_forges():
+    names = asyncio.run(rattler.Gateway().names([rattler.Channel(channel_url())], ["linux-64", "noarch"]))
+    assert {name for each in names if conda_spec(name := each.normalized) != name} == set()
 
 
 def test_every_name_of_apts_leads_to_a_package_and_all_unknown_ones_are_reported_at_once(tmp_path):

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from rayflake.run.loaded_images import remove_loaded_images
 from support.empty_store import layers_built, with_empty_store
 from support.examples import follow_readme
 from support.nix import ROOT, build_project, copy_of
@@ -23,8 +24,12 @@ from support.web import serving_folder
 HEAD = '[project]\nname = "stepped"\nversion = "1"\nrequires-python = "~=3.13"\ndependencies = ["six==1.17.0"]\n'
 TOOL = {
     "tool/configure": "echo 'CFLAGS = -DWORD=\\\"made\\\"' >config.mk",
-    "tool/Makefile": "include config.mk\ninstall: say\n\tinstall say /usr/local/bin\n\trm say config.mk\n",
-    "tool/say.c": "#include <stdio.h>\nint main(void) { puts(WORD); }\n",
+    "tool/Makefile": (
+        "include config.mk\ninstall:\n\tcc $(CFLAGS) -shared -fPIC word.c -o /usr/local/lib/libword.so\n"
+        "\tcc say.c -L/usr/local/lib -lword -o /usr/local/bin/say\n\trm config.mk\n"
+    ),
+    "tool/word.c": "const char *word(void) { return WORD; }\n",
+    "tool/say.c": "#include <stdio.h>\nconst char *word(void);\nint main(void) { puts(word()); }\n",
 }
 
 
@@ -144,9 +149,9 @@ def test_a_changed_step_runs_on_layers_that_only_the_registry_has(team, registry
     behind = run("nix-store", "--query", "--referrers-closure", data).stdout.split()
     run("nix-store", "--delete", *behind)
     result = rayflake("build", checkout, f"--to=docker://{registry}/steps:3", timeout=1800)
-    assert layers_built(result.stderr) == {"step-tool", "step-smoke-test"}
+    assert layers_built(result.stderr) == {"step-tool", "step-smoke-test", "inventory"}
     report = json.loads(rayflake("diff", "--json", f"{registry}/steps:1", result.stdout.strip()).stdout)
-    assert [each["path"] for each in report["files"]] == ["/usr/local/bin/say"]
+    assert [each["path"] for each in report["files"]] == ["/usr/local/lib/libword.so"]
 
 
 def test_a_download_that_has_changed_stops_the_build_until_it_is_locked_again(tmp_path):
@@ -183,6 +188,17 @@ def test_a_failing_step_shows_its_name_and_output(tmp_path):
     result = rayflake("build", project, check=False)
     assert_refused(result, "the step `the check` ended with status 1", "its last words")
     assert "> no\n" not in result.stderr
+
+
+def test_a_step_may_generate_code_unless_the_projects_own_file_would_hide_it(tmp_path):
+    project = project_with(tmp_path, step("generate", "echo 'print(7)' >api.py"))
+    rayflake("lock", project)
+    assert (
+        rayflake("run", "--no-network", "--", "python", "-c", "import api", cwd=project, timeout=1800).stdout == "7\n"
+    )
+    remove_loaded_images(project)
+    write_files(project, {"api.py": "print(6)"})
+    assert_refused(rayflake("build", project, check=False), "the step `generate` wrote /workspace/api.py", "`exclude`")
 
 
 def test_no_reuse_names_what_differs_between_two_runs(tmp_path):

@@ -54,15 +54,16 @@ class Site:
         return write_layout(self.folder / name, {"code": {"/a": name.encode()}}, [PYTHON], **options)
 
     def push(self, image, **options):
-        call = f"push_image(Path('{image}'), to := parse_reference('{self.repository}:v1'), Repository(to), {{}})"
+        target = f"parse_reference('{self.repository}:v1')"
+        call = f"push_image(Path('{image}'), {target}, Repository({target}, to_push=True), {{}})"
         return self.run(sys.executable, "-c", CALL.format(call=call, seconds=self.seconds), **options)
 
-    def release(self, image, tags=(), commit=None, **options):
+    def release(self, image, tags=(), commit=None, variant=None, **options):
         if not (self.folder / "cosign.key").exists():
             self.run("cosign", "generate-key-pair")
             write_sboms({"inventory": inventory(PYTHON), "wheels": {}}, self.folder / "sbom")
         what = f"Layout('image', Path('{image}')), Path('sbom'), parse_repository('{self.repository}')"
-        call = f"*publish({what}, open_key('cosign.key', '--key'), {tags!r}, {commit!r})"
+        call = f"*publish({what}, open_key('cosign.key', '--key'), {tags!r}, {commit!r}, {variant!r})"
         return self.run(sys.executable, "-c", CALL.format(call=call, seconds=self.seconds), **options)
 
     def tags(self):

@@ -84,7 +84,8 @@ class Gate(BaseHTTPRequestHandler):
         kind, _, token = (self.headers["Authorization"] or "").partition(" ")
         if kind == "Bearer" and scope in token:
             return None
-        return f'Bearer realm="http://{self.headers["Host"]}/token",service="gate",scope="{scope}"'
+        # Gitea offers both.
+        return f'Bearer realm="http://{self.headers["Host"]}/token",service="gate",scope="{scope}", Basic realm="gate"'
 
     def give_token(self):
         if not self.has_login():

@@ -371,3 +371,11 @@ def test_an_import_of_a_package_that_a_setting_leaves_out_stops_the_build(tmp_pa
     folder = write_files(tmp_path / "project", {"train.py": "from utils.io import read", "utils/__init__.py": ""})
     with pytest.raises(UserError, match=words):
         prepared(folder, settings)
+
+
+def test_generated_code_deep_in_an_ignored_folder_is_found_and_tests_only_warn(tmp_path):
+    files = {".gitignore": "gen/\ntests/", "gen/v1/api_pb2.py": "", "tests/helpers.py": ""}
+    files |= {"train.py": "import gen.v1.api_pb2", "bench.py": "from tests import (\n    helpers,\n)"}
+    inputs = prepared(commit_all(write_files(tmp_path / "project", files)), 'ignore-findings = ["import:*"]')
+    found = {each.id: each.fatal for each in inputs.findings}
+    assert found == {"import:gen/v1/api_pb2.py": True, "import:tests/helpers.py": False}

@@ -6,6 +6,7 @@ import pytest
 
 from rayflake.cli import main
 from rayflake.registry.image import open_image
+from rayflake.supply_chain.diff.compare import compare
 from support.layouts import SITE, native, wheel, wheel_files, write_layout
 
 FOLDER = {"type": tarfile.DIRTYPE}
@@ -178,3 +179,9 @@ def test_an_image_from_another_builder_is_refused(tmp_path, capsys):
     folder = str(write_layout(tmp_path / "image", {"base": {"/a": b""}}, packages=None))
     assert main(["diff", folder, folder]) == 1
     assert "rayflake did not build it" in capsys.readouterr().err
+
+
+def test_what_a_step_deletes_is_removed(tmp_path):
+    layers = {"a": {}, "b": {"step-trim": {"/usr/.wh.share": b""}}}
+    old, new = (open_image(str(write_layout(tmp_path / name, layers[name])), tmp_path) for name in "ab")
+    assert [(each["path"], each["change"]) for each in compare(old, new)["files"]] == [("/usr/share", "removed")]

@@ -34,6 +34,7 @@ def project_with(folder, settings, **options):
         ('native_packages = ["jq"]', "no setting `native_packages`. Did you mean `native-packages`"),
         ('Tag = "1"', "Did you mean `tag`"),
         ('step = { name = "a", run = "b" }', r"must be a list of tables, each written as \[\[tool.rayflake.step\]\]"),
+        ('step = [{ name = "a", run = "curl https://me:sesame@a.test" }]', "the step `a` holds a password"),
         ('step = [{ name = "a" }]', "'run' is a required property"),
         ('step = [{ name = "A b", run = "c" }, { name = "a-b", run = "d" }]', "two steps would be the layer step-a-b"),
         ('step = [{ name = "a", run = "b", secrets = ["C"] }]', "only a step with `network = true`"),

@@ -38,7 +38,9 @@ def run(args: argparse.Namespace) -> int:
     commit = commit_of(args.folder)
 
     def release(image: Image) -> list[str]:
-        return publish(Layout(str(image.oci), image.oci), image.sboms(), repository, key, args.tag, commit)
+        return publish(
+            Layout(str(image.oci), image.oci), image.sboms(), repository, key, args.tag, commit, args.variant
+        )
 
     with building(project, args.image, Reuse([], sources)) as build:
         # The layers are fetched, so that what is signed has been checked against its digests.

@@ -21,7 +21,7 @@ from rayflake_core.layers.layout import blob_path, layer_in
 from rayflake_core.static_metadata import import_roots, installed_files
 
 
-def write_code(outline: Outline, copies: Copies, project: Project, scratch: Path) -> Path | None:
+def write_code(outline: Outline, copies: Copies, project: Project, scratch: Path, *, to_audit: bool) -> Path | None:
     """Returns the layer's folder, unless there is no code."""
     if not (copies.code or outline.own):
         return None
@@ -34,7 +34,7 @@ def write_code(outline: Outline, copies: Copies, project: Project, scratch: Path
         own.append(Installed(installed, import_roots(each.name, each.path, pyproject, files)))
     entries, folder = code_entries(files, own, python, project.settings.image_user.ids), scratch / "layer-code"
     write_code_layer(entries, folder, project.settings.compression)
-    if copies.places.has_libraries:
+    if to_audit:
         write_summary(entries, folder, scratch / "summarized")
     return folder
 

@@ -123,12 +123,14 @@ class Build:
         """Returns the folder with the layout and the findings of the code's audit."""
         project, copies, is_built = self._project, self._inputs.copies, self.outline.runs_a_backend
 
+        to_audit = is_built or copies.places.has_libraries or base.has_any_in_workspace(copies.code)
+
         def write(folder: Path) -> None:
             if is_built:
                 code: Path | None = self._with_nix().code_layer()
             else:
-                code = assembly.write_code(self.outline, copies, project, self._new_folder())
-            found = assembly.audit_code(base, code) if code and (is_built or copies.places.has_libraries) else []
+                code = assembly.write_code(self.outline, copies, project, self._new_folder(), to_audit=to_audit)
+            found = assembly.audit_code(base, code) if code and to_audit else []
             remember(folder / "findings.json", list(map(asdict, found)))
             assembly.write_layout(folder / "oci", base, code, tag, stamps, lazy=project.settings.lazy)
 

@@ -10,7 +10,7 @@ from rayflake.image.cache_format import Listing
 from rayflake.image.parts import Files
 from rayflake.registry.faults import RegistryError, in_parallel
 from rayflake.registry.repository import Repository
-from rayflake_core.layers.layout import MANIFEST
+from rayflake_core.layers.layout import MANIFEST, digest_of_bytes
 
 if TYPE_CHECKING:
     from rayflake.registry.cosign import Key, PublicKey
@@ -20,6 +20,7 @@ class Cache:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self._by_tag: dict[str, Listing | None] = {}
+        self._by_digest: dict[str, Listing] = {}
         self._verdicts: dict[tuple[bytes, str | None, tuple[int, ...]], bool] = {}
         self._verifying = threading.Lock()
         # Entries that a listing names, and that could not be used.
@@ -27,9 +28,16 @@ class Cache:
 
     def _listing(self, tag: str) -> Listing | None:
         if tag not in self._by_tag:
-            manifest = self.repository.manifest(tag)
-            self._by_tag[tag] = None if manifest is None else cache_format.listing_in(manifest)
+            self._by_tag[tag] = self._look_up(tag)
         return self._by_tag[tag]
+
+    def _look_up(self, tag: str) -> Listing | None:
+        # Most tags lead to one manifest, and Docker Hub counts each GET of it as a pull.
+        if self._by_tag and (digest := self.repository.digest_of(tag)) in (None, *self._by_digest):
+            return self._by_digest.get(digest or "")
+        if (manifest := self.repository.manifest(tag)) is None:
+            return None
+        return self._by_digest.setdefault(digest_of_bytes(manifest), cache_format.listing_in(manifest))
 
     def listings_for(self, key: str) -> Iterator[Listing]:
         """Those that its own tags name, and then any other that was met and has it: its own may have been deleted."""
@@ -38,7 +46,7 @@ class Cache:
                 break
             if key in listing.entries:
                 yield listing
-        yield from (each for each in list(self._by_tag.values()) if each and key in each.entries)
+        yield from (each for each in list(self._by_digest.values()) if key in each.entries)
 
     def is_signed(self, listing: Listing, signers: Sequence["PublicKey"]) -> bool:
         """cosign runs once for a manifest, however many tags lead to it."""

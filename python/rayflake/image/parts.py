@@ -1,7 +1,7 @@
 """An image's parts: each layer but the code's, the configuration and the audit. Together they are its base."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from rayflake_core.trees import files_under
 Files = Mapping[str, bytes]
 
 # A part's small files, which are all that it takes to put an image together.
-RECORDS = (*BLOB_RECORDS.values(), "config.json", "findings.json")
+RECORDS = (*BLOB_RECORDS.values(), "config.json", "findings.json", "workspace.json")
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,10 @@ class Base:
     def layers(self) -> list[Part]:
         """Bottom first. The code goes below the last."""
         return [part for part in self.parts if part.is_layer]
+
+    def has_any_in_workspace(self, names: Collection[str]) -> bool:
+        listed = (part.document("workspace.json") for part in self.parts if "workspace.json" in part.records)
+        return any(name in names for written in listed for name in written)
 
     def with_record(self, name: str) -> Part:
         return next(part for part in self.parts if name in part.records)

@@ -59,11 +59,12 @@ class Recognition:
     def record(self, planning: "Planning", outline: Outline) -> Known | None:
         """None for a plan that must be made each time, or whose files may have changed while it was made."""
         project, places = self._project, planning.lock.places
-        # Whether such a step is locked depends on its files.
-        has_moving_step = any(step.network and step.files for step in project.settings.step)
+        # Whether a step with the network is locked depends on its files, and on those of the steps before it.
+        steps = project.settings.step
+        has_moving_step = any(step.files and any(each.network for each in steps[at:]) for at, step in enumerate(steps))
         if places is None or has_moving_step or outline.runs_a_backend or project.drafts:
             return None
-        paths = [str(each.path) for each in outline.local] + [own.path for own in outline.own]
+        paths = [str(each.path) for each in outline.local] + list(planning.own_as_locked)
         further = further_witnesses(project, [*places, *(project.folder / path for path in paths)])
         known = Known(self.key, tuple(further), digest_of_files(project, further), outline)
         if any(file.stat().st_ctime_ns >= self._begun for file in files_for(project, self._usual + further).values()):

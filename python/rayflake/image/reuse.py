@@ -34,8 +34,9 @@ class Reuse:
     def __init__(
         self, destinations: Sequence[Reference], sources: Sequence[Source], signer: "Key | None" = None
     ) -> None:
+        pushed = {each.name for each in destinations}
         named = [*destinations, *(each.repository for each in sources)]
-        self._caches = {each.name: Cache(Repository(each)) for each in named}
+        self._caches = {each.name: Cache(Repository(each, to_push=each.name in pushed)) for each in named}
         self._destinations = [self._caches[name] for name in dict.fromkeys(each.name for each in destinations)]
         self._sources, self._signer = list(sources), signer
         self._lost: set[str] = set()

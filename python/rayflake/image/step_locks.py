@@ -8,7 +8,7 @@ from rayflake.image.network_steps import RESULT
 from rayflake.image.with_nix import WithNix
 from rayflake.locks.record import record_of, whole_record, with_record, write_record
 from rayflake.locks.renew import Update
-from rayflake.model.plan import StepResult
+from rayflake.model.plan import Plan, StepResult
 from rayflake.model.project import Project
 from rayflake.model.settings import Step
 from rayflake.plan.inputs import prepare_inputs
@@ -18,8 +18,7 @@ from rayflake.plan.steps import asked_of
 from rayflake_core.layers.step_results import listing_of, sha256_of
 
 
-def _run(project: Project, step: Step) -> StepResult:
-    plan = plan_as_far_as_possible(project).checked(but_for_steps=True)
+def _run(project: Project, plan: Plan, step: Step) -> StepResult:
     plan = replace(
         plan, steps=tuple(replace(each, locked=None) if each.name == step.name else each for each in plan.steps)
     )
@@ -28,21 +27,22 @@ def _run(project: Project, step: Step) -> StepResult:
         WithNix(project, "eks", plan, copies, scratch).run_step_to_lock(step.name, result := scratch / RESULT)
         # So that the next build need not run it again.
         nix.add_fixed(result)
-        return StepResult(asked_of(project, step), sha256_of(result), listing_of(result))
+        return StepResult(asked_of(project, step, plan.target.python), sha256_of(result), listing_of(result))
 
 
 def lock_steps(project: Project, update: Update) -> list[str]:
     """Returns what moved, in lines for people."""
     lines = []
     for step in (step for step in project.settings.step if step.network):
-        record, asked = record_of(project), asked_of(project, step)
+        plan = plan_as_far_as_possible(project).checked(but_for_steps=True)
+        record, asked = record_of(project), asked_of(project, step, plan.target.python)
         # A variant takes the project's own result where it can.
         known = [
             each
             for each in (record.steps.get(step.name), whole_record(project).steps.get(step.name))
             if each and each.asked == asked
         ]
-        result = known[0] if known and not update.among([step.name]) else _run(project, step)
+        result = known[0] if known and not update.among([step.name]) else _run(project, plan, step)
         write_record(project, with_record(project, replace(record, steps={**record.steps, step.name: result})))
         if [result] != known[:1]:
             lines.append(

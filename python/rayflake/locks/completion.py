@@ -63,7 +63,9 @@ def selection_of(project: Project, packages: Iterable[Package]) -> Selection:
         pyproject = project.pyproject if path == Path() else toml_if_there(folder / PYPROJECT)
         version = pyproject.get("project", {}).get("version", package.version)
         if path == Path() or (package.origin.editable and ".." not in path.parts):
-            own.append(Own(package.name, version, str(path), pyproject, needs_backend(folder, pyproject)))
+            own.append(
+                Own(package.name, version, str(path), pyproject, needs_backend(folder, pyproject), package.origin.path)
+            )
         else:
             others.append(replace(package, version=version, origin=FromFolder(package.origin.path)))
     return Selection(tuple(others), tuple(own))

@@ -34,6 +34,8 @@ class Own:
     path: str
     pyproject: Table
     needs_backend: bool
+    # As the lock has it, which may lead through a link.
+    locked_path: str = "."
 
     @property
     def package(self) -> Package:

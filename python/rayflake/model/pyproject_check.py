@@ -61,7 +61,7 @@ def _problems_of_steps(steps: list[Table]) -> Iterator[str]:
     for step in steps:
         if step.get("secrets") and not step.get("network"):
             yield f"the step `{step['name']}` has `secrets`, which only a step with `network = true` can be given."
-        if token := token_in_variable("", " ".join([step["run"], *step.get("secrets", [])])):
+        if token := _secret_in("", " ".join([step["run"], *step.get("secrets", [])])):
             yield f"the step `{step['name']}` holds {token}. Read it from a variable, and name that in its `secrets`."
 
 
@@ -89,10 +89,14 @@ def _problems_beyond_form(settings: Table) -> Iterator[str]:
         yield from secrets_among(f"tool.rayflake.{key}", values)
 
 
+def _secret_in(name: str, value: str) -> str | None:
+    has_password = re.search(r"://[^/\s@]*:[^/\s@$][^/\s@]*@", value)
+    return token_in_variable(name, value) or ("a password" if has_password else None)
+
+
 def secrets_among(table: str, values: Mapping[str, object]) -> Iterator[str]:
     for name, value in values.items():
-        has_password = re.search(r"://[^/\s@]*:[^/\s@$][^/\s@]*@", str(value))
-        if secret := token_in_variable(name, str(value)) or (has_password and "a password"):
+        if secret := _secret_in(name, str(value)):
             yield (
                 f"{f'{table}.{name}'.rstrip('.')} holds {secret}, which all who have the image or the Nix store could "
                 "read. Take it out. A job can get it from `manifest --env-from-secret` or `run --env`."

@@ -9,6 +9,7 @@ from rayflake.data import table
 from rayflake.flake import FLAKE, pinned
 from rayflake.model.package import NativePackage, by_name
 from rayflake.model.project import Project
+from rayflake.plan.built_against import named_in
 from rayflake_core.errors import UserError
 
 LAYER = "cuda-compiler"
@@ -61,4 +62,12 @@ def compiler_for(
     if int(native["gcc"].version.partition(".")[0]) <= newest:
         return Compiler(packages, {})
     older = _releases("gcc")
-    return Compiler(packages, _packages("gcc", older[max(numbers for numbers in older if numbers[0] <= newest)]))
+    gcc = _packages("gcc", older[max(numbers for numbers in older if numbers[0] <= newest)])
+    tied = {name for name, each in native.items() if name not in gcc and gcc.keys() & each.depends}
+    for name in sorted(tied | (named_in(project.settings.native_packages) & {"gcc"})):
+        raise UserError(
+            f"{project.file}: the image gets nvcc {release}, which needs gcc {newest} or older, and {name} is locked "
+            f'for gcc {native["gcc"].version}. Add "gcc {newest}.*" and "gxx {newest}.*" to `native-packages` and run '
+            "`rayflake lock`, or set cuda-compiler = false."
+        )
+    return Compiler(packages, gcc)

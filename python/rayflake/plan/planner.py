@@ -40,6 +40,7 @@ class Planning:
     problems: tuple[str, ...]
     # Those that `rayflake lock` mends by running a step.
     unlocked_steps: tuple[str, ...]
+    own_as_locked: tuple[str, ...]
 
     def checked(self, *, but_for_steps: bool = False) -> Plan:
         if problems := self.problems or (() if but_for_steps else self.unlocked_steps):
@@ -56,6 +57,7 @@ class _Planner:
     def __init__(self, project: Project) -> None:
         self.project, self.record = project, record_of(project)
         self.lock = open_lock(project, choose_lock(project, self.record), self.record)
+        self.own_as_locked: tuple[str, ...] = ()
         self.problems = [self.lock.stale] if self.lock.stale else []
 
     def _native_for(self, python: str, glibc: str) -> dict[str, NativePackage]:
@@ -103,6 +105,7 @@ class _Planner:
         )
         native = self._native_for(python, glibc)
         selection, target = self._select(Target(native["python"].version, glibc))
+        self.own_as_locked = tuple(own.locked_path for own in selection.own)
         for package in (each for each in selection.packages if each.path):
             require_path(project, package)
         selection = selection.with_each(partial(record.with_hash, project))
@@ -147,7 +150,7 @@ class _Planner:
             packages=packages,
             tools=tools,
             own=tuple(planned_own(own, builds, against) for own in selection.own),
-            steps=planned_steps(project, record),
+            steps=planned_steps(project, record, python),
         )
 
 
@@ -166,7 +169,9 @@ def plan_as_far_as_possible(project: Project, *, is_image: bool = True) -> Plann
     if is_image and not problems:
         problems += unknown_names(project, plan)
     unlocked = tuple(unlocked_steps(project, plan)) if is_image else ()
-    return Planning(plan, planner.lock, (*problems, *extensions_without_kernels(project, plan)), unlocked)
+    return Planning(
+        plan, planner.lock, (*problems, *extensions_without_kernels(project, plan)), unlocked, planner.own_as_locked
+    )
 
 
 def make_plan(project: Project) -> Plan:

@@ -23,19 +23,24 @@ def _content_of(file: Path) -> str:
     )
 
 
-def asked_of(project: Project, step: Step) -> str:
-    """A digest of what the step is given. The layers below don't count, so that a new package downloads no model."""
-    files = {name: _content_of(project.folder / name) for name in files_of_step(project, step).files}
-    return digest_of([step.run, files, project.settings.image_user.ids, project.settings.environment])
+def asked_of(project: Project, step: Step, python: str) -> str:
+    """A digest of what the step and those before it are given. A new package must not download a model again."""
+    settings, given = project.settings, []
+    for each in settings.step[: settings.step.index(step) + 1]:
+        given.append(
+            [each.run, {name: _content_of(project.folder / name) for name in files_of_step(project, each).files}]
+        )
+    downloads = {path: [each.sha256 for each in listed] for path, listed in settings.files.items()}
+    return digest_of([given, python, settings.image_user.ids, settings.environment, downloads])
 
 
-def planned_steps(project: Project, record: Record) -> tuple[PlannedStep, ...]:
+def planned_steps(project: Project, record: Record, python: str) -> tuple[PlannedStep, ...]:
     def planned(step: Step) -> PlannedStep:
         locked = record.steps.get(step.name) if step.network else None
         return PlannedStep(
             **structs.asdict(step),
             layer=layer_of_step(step.name),
-            locked=locked if locked and locked.asked == asked_of(project, step) else None,
+            locked=locked if locked and locked.asked == asked_of(project, step, python) else None,
         )
 
     return tuple(map(planned, project.settings.step))

@@ -47,4 +47,6 @@ def digest_of_files(project: Project, patterns: Iterable[str]) -> str:
         with file.open("rb") as content:
             return hashlib.file_digest(content, "sha256").hexdigest()
 
-    return digest_of({name: hashed(file) for name, file in files_for(project, patterns).items()})
+    # Where a link leads counts too.
+    files = files_for(project, patterns).items()
+    return digest_of({name: [hashed(file), os.path.relpath(file.resolve(), project.folder)] for name, file in files})

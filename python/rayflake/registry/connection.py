@@ -1,12 +1,9 @@
 """One request to a registry: its login, its redirects and its time limit, and its failure in the registry's words."""
 
-import base64
-import re
-import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from urllib.parse import urlencode, urljoin, urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import urllib3
 from msgspec import Struct
@@ -14,8 +11,9 @@ from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError, InvalidHeader, NewConnectionError, SSLError
 
 from rayflake.documents import BadDocument, decode
+from rayflake.registry.authorization import Authorization, TokenRequest
 from rayflake.registry.faults import FEW_TRIES, MANY_TRIES, USUAL_TRIES, RegistryError
-from rayflake.registry.logins import HUB, login_for
+from rayflake.registry.logins import HUB
 from rayflake.registry.reference import Reference
 from rayflake.registry.routes import is_marked_insecure, pool_for
 from rayflake_core.audit.finding import printable
@@ -30,11 +28,6 @@ _BUSY = (408, 500, 502, 503, 504)
 
 # A stream is given as what opens it, since a request may be sent again with a login.
 Body = bytes | Callable[[], Iterable[bytes]] | None
-
-
-class _Grant(Struct):
-    token: str | None = None
-    access_token: str | None = None
 
 
 class _Complaint(Struct):
@@ -69,26 +62,33 @@ def _pause_asked_by(response: BaseHTTPResponse) -> float | None:
 
 
 class Connection:
-    def __init__(self, reference: Reference) -> None:
+    def __init__(self, reference: Reference, *, to_push: bool) -> None:
         self._reference, self.registry = reference, reference.registry or HUB
         is_official = self.registry == HUB and "/" not in reference.path
         self.path = f"library/{reference.path}" if is_official else reference.path
         self._server = f"registry-1.{HUB}" if self.registry == HUB else self.registry
         self._is_insecure = reference.is_on_loopback or is_marked_insecure(reference)
         self._pools: dict[tuple[str, str], urllib3.PoolManager] = {}
-        self._authorization, self._scopes = "", {f"repository:{self.path}:pull"}
-        self._logging_in = threading.Lock()
+        self.authorization = Authorization(
+            self.registry, self.path, "pull,push" if to_push else "pull", self._token_from
+        )
         self._has_answered = False
 
     @cached_property
     def _address(self) -> str:
-        schemes = ["http", "https"] if self._reference.is_on_loopback else ["https", "http"][: 1 + self._is_insecure]
+        schemes = ["http", "https"] if self._reference.is_on_loopback else ["https", "http"]
+        failures = []
         for scheme in schemes if self._is_insecure else ():
-            with suppress(RegistryError), self._sent("GET", f"{scheme}://{self._server}/v2/", None, {}) as response:
-                # That is how a server that wants TLS answers plain HTTP.
-                if response.status != 400:
-                    return f"{scheme}://{self._server}/v2/{self.path}/"
-        return f"{schemes[0]}://{self._server}/v2/{self.path}/"
+            try:
+                with self._sent("GET", f"{scheme}://{self._server}/v2/", None, {}) as response:
+                    # That is how a server that wants TLS answers plain HTTP.
+                    if response.status != 400 or scheme == schemes[-1]:
+                        return f"{scheme}://{self._server}/v2/{self.path}/"
+            except RegistryError as error:
+                failures.append(error)
+        if failures:
+            raise max(failures, key=lambda error: error.tries)
+        return f"https://{self._server}/v2/{self.path}/"
 
     @contextmanager
     def _sent(
@@ -142,45 +142,25 @@ class Connection:
         tries = MANY_TRIES if status == 429 else USUAL_TRIES if status in _BUSY else 1
         return RegistryError(text, status=status, tries=tries, pause=_pause_asked_by(response))
 
-    @cached_property
-    def _login(self) -> tuple[str, str] | None:
-        return login_for(self.registry, self.path)
+    def _token_from(self, request: TokenRequest) -> bytes:
+        method, url, body, headers = request
+        for _ in range(_MOST_REDIRECTS):
+            is_safe = urlsplit(url).scheme in ("https", urlsplit(self._address).scheme)
+            if not is_safe or urlsplit(url).hostname != urlsplit(request.url).hostname:
+                break
+            with self._sent(method, url, body, headers) as response:
+                if response.status == 200:
+                    return response.read(LARGEST_DOCUMENT)
+                if not (elsewhere := response.get_redirect_location()):
+                    raise self._refusal(_named(method, url), response)
+            url = urljoin(url, elsewhere)
+        raise RegistryError(f"{self._reference.name} asks for a login at an address that is not safe")
 
-    def _answer_to(self, challenge: str) -> str:
-        basic = f"Basic {base64.b64encode(':'.join(self._login).encode()).decode()}" if self._login else ""
-        if not challenge.lower().startswith("bearer"):
-            return basic
-        given = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
-        realm, service = given.get("realm", ""), [("service", given.get("service", ""))]
-        if urlsplit(realm).scheme not in ("https", urlsplit(self._address).scheme):
-            raise RegistryError(f"{self._reference.name} asks for a login at an address that is not safe")
-        scopes = sorted(self._scopes)
-        if self._login and self._login[0] == "<token>":
-            form = {"grant_type": "refresh_token", "refresh_token": self._login[1], "client_id": "rayflake"}
-            method, url, headers = "POST", realm, {"Content-Type": "application/x-www-form-urlencoded"}
-            body = urlencode([*service, *form.items(), ("scope", " ".join(scopes))]).encode()
-        else:
-            method, body, headers = "GET", None, {"Authorization": basic} if basic else {}
-            url = with_query(realm, *service, *(("scope", scope) for scope in scopes))
-        with self._sent(method, url, body, headers) as response:
-            if response.status != 200:
-                raise self._refusal(_named(method, url), response)
-            grant = decode(response.read(LARGEST_DOCUMENT), _Grant)
-        return f"Bearer {grant.token or grant.access_token}"
-
-    def also_ask_for(self, *scopes: str) -> None:
-        with self._logging_in:
-            if not self._scopes.issuperset(scopes):
-                self._scopes.update(scopes)
-                self._authorization = ""
-
-    def _log_in(self, challenge: str, refused: str) -> None:
-        """One token serves every thread, and has every scope that was ever asked for."""
-        asked = {scope for found in re.findall(r'scope="([^"]*)"', challenge) for scope in found.split()}
-        with self._logging_in:
-            if self._authorization in (refused, "") or not asked <= self._scopes:
-                self._scopes |= asked
-                self._authorization = self._answer_to(challenge)
+    def _url_of(self, place: str, start: str) -> str:
+        url = urljoin(start, place)
+        # Behind a proxy that ends TLS, a registry may not know its own scheme.
+        is_downgrade = self._address.startswith("https:") and url.startswith(f"http://{self._server}/")
+        return url.replace("http:", "https:", 1) if is_downgrade else url
 
     @contextmanager
     def ask(
@@ -194,11 +174,12 @@ class Connection:
         more_seconds: float = 0,
     ) -> Iterator[BaseHTTPResponse]:
         """One try. It yields a success, or an answer with a status that is to be `accept`ed."""
-        url, has_logged_in = urljoin(self._address, place), False
+        url, has_logged_in = self._url_of(place, self._address), False
+        self.authorization.stop_if_refused()
         for _ in range(_MOST_REDIRECTS):
             # A login goes to the registry alone, and not to the storage that it redirects to.
             is_registry = _origin_of(url) == _origin_of(self._address)
-            sent = self._authorization if is_registry else ""
+            sent = self.authorization.header if is_registry else ""
             login = {"Authorization": sent} if sent else {}
             with self._sent(method, url, body, {**(headers or {}), **login}, more_seconds) as response:
                 if response.status < 300 or response.status in accept:
@@ -206,19 +187,18 @@ class Connection:
                     return
                 if elsewhere := response.get_redirect_location():
                     # With the same method: a presigned address is signed for one.
-                    url = urljoin(url, elsewhere)
+                    url = self._url_of(elsewhere, url)
                 elif response.status == 401 and is_registry and not has_logged_in:
-                    self._log_in(response.headers.get("WWW-Authenticate", ""), sent)
+                    self.authorization.renew(response.headers.get("WWW-Authenticate", ""), sent)
                     has_logged_in = True
                 else:
-                    raise self._refusal(_named(method, url), response)
+                    refusal = self._refusal(_named(method, url), response)
+                    if sent.startswith("Basic"):
+                        self.authorization.note_refusal(refusal)
+                    raise refusal
         raise RegistryError(f"{_named(method, url)} is redirected without end")
 
 
 def _origin_of(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
-
-
-def with_query(url: str, *pairs: tuple[str, str]) -> str:
-    return f"{url}{'&' if '?' in url else '?'}{urlencode(pairs)}"

@@ -14,7 +14,7 @@ _Result = TypeVar("_Result")
 # How many tries a request gets. Those that take long to fail, or that never reached a server, get few.
 FEW_TRIES, USUAL_TRIES, MANY_TRIES = 3, 6, 10
 AT_ONCE = 8
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 120
 
 # Python waits for every thread as it exits, and an upload may have minutes to go.
 _interrupted = threading.Event()
@@ -56,7 +56,7 @@ def with_retries(work: Callable[[], _Result]) -> _Result:
         try:
             return work()
         except RegistryError as error:
-            if tried >= error.tries:
+            if tried >= error.tries or (error.pause or 0) > _LONGEST_PAUSE:
                 raise
             pause = min(_FIRST_PAUSE * 2 ** (tried - 1) if error.pause is None else error.pause, _LONGEST_PAUSE)
         _interrupted.wait(pause)

@@ -8,7 +8,8 @@ from pathlib import Path
 from urllib3 import BaseHTTPResponse
 
 from rayflake.registry import transfers
-from rayflake.registry.connection import LARGEST_DOCUMENT, Connection, with_query
+from rayflake.registry.authorization import with_query
+from rayflake.registry.connection import LARGEST_DOCUMENT, Connection
 from rayflake.registry.faults import RegistryError, with_retries
 from rayflake.registry.reference import Reference
 from rayflake.registry.transfers import Meter, unmetered
@@ -21,8 +22,8 @@ _TRUSTED_SECONDS = 10
 
 
 class Repository:
-    def __init__(self, reference: Reference) -> None:
-        self.name, self._connection = reference.name, Connection(reference)
+    def __init__(self, reference: Reference, *, to_push: bool = False) -> None:
+        self.name, self._connection = reference.name, Connection(reference, to_push=to_push)
         self._seen: dict[tuple[str, int], float] = {}
 
     def _ask(
@@ -48,6 +49,11 @@ class Repository:
         """By its tag or its digest. None where there is none."""
         response, content = self._ask("GET", f"manifests/{name}", headers=_ANY_MANIFEST, accept=[404])
         return None if response.status == 404 else content
+
+    def digest_of(self, tag: str) -> str | None:
+        """None where there is no such tag, and empty where the registry doesn't say."""
+        response, _ = self._ask("HEAD", f"manifests/{tag}", headers=_ANY_MANIFEST, accept=[404])
+        return None if response.status == 404 else response.headers.get("Docker-Content-Digest", "")
 
     def required_manifest(self, name: str) -> bytes:
         content = self._ask("GET", f"manifests/{name}", headers=_ANY_MANIFEST)[1]
@@ -86,9 +92,15 @@ class Repository:
         ours, theirs = self._connection, source._connection
         if theirs.registry != ours.registry:
             return False
-        ours.also_ask_for(f"repository:{ours.path}:pull,push", f"repository:{theirs.path}:pull")
-        place = with_query("blobs/uploads/", ("mount", digest), ("from", theirs.path))
-        return self._ask("POST", place, b"", accept=range(400, 406))[0].status == 201
+        ours.authorization.add_scope(scope := f"repository:{theirs.path}:pull")
+        try:
+            place = with_query("blobs/uploads/", ("mount", digest), ("from", theirs.path))
+            return self._ask("POST", place, b"")[0].status == 201
+        except RegistryError as error:
+            if not error.is_refusal:
+                raise
+            ours.authorization.drop_scope(scope)
+            return False
 
     def lacks(self, digest: str, size: int) -> bool:
         """Before an upload. An answer to HEAD has no words, so a refusal is left for the upload to meet."""

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from urllib3 import BaseHTTPResponse
 
-from rayflake.registry.connection import Connection, with_query
+from rayflake.registry.authorization import with_query
+from rayflake.registry.connection import Connection
 from rayflake.registry.faults import FEW_TRIES, RegistryError, stop_if_interrupted, with_retries
 
 # It is told how many of a blob's bytes have moved.
@@ -73,7 +74,8 @@ class Upload:
             try:
                 return self._resume()
             except RegistryError as error:
-                if not error.is_refusal:
+                # One that the registry has answered with an error may be broken for good.
+                if error.status in (None, 429):
                     raise
         with self._connection.ask("POST", "blobs/uploads/", b"") as response:
             self._follow(response)

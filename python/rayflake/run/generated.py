@@ -1,4 +1,4 @@
-"""What a build backend wrote into the image's /workspace, which the project's folder hides once it is mounted there.
+"""What a backend or a step wrote into the image's /workspace, which the project's folder hides once it is mounted.
 
 It is mounted elsewhere, and rayflake_node/generated_modules.py imports from there. In the project's folder it would
 replace what the user built for the host, and the next build would take it for source.
@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from rayflake.image.build import Build
 from rayflake.registry.image import Layout, path_of
 from rayflake.run.additions import Mount
+from rayflake_core.layers.tar import WHITEOUT
 from rayflake_node.generated_modules import GENERATED, WORKSPACE
 
 _FILES, _PATH_FILE = "files", "workspace-generated.pth"
@@ -20,16 +21,17 @@ _START = "import rayflake_node.generated_modules; rayflake_node.generated_module
 
 
 def _write_generated(oci: Path, build: Build, target: Path) -> list[str]:
-    if not build.files.own_source:
-        return []
-    sources = {*build.files.code.files, *build.files.own_source.files}
+    for_backend = build.files.own_source.files if build.files.own_source else []
+    sources = {*build.files.code.files, *for_backend}
     # One that the user built for the host, and git doesn't ignore, counts as source until the backend replaces it.
-    libraries = build.own_source_digests([name for name in sources if name.endswith(".so")])
+    libraries = build.own_source_digests([name for name in for_backend if name.endswith(".so")])
     image, names = Layout(str(oci), oci), []
-    for layer in (layer for layer in image.layers if layer.name == "code"):
+    for layer in (
+        layer for layer in image.layers if layer.name.startswith("step") or (layer.name == "code" and for_backend)
+    ):
         for member, stream in image.members(layer):
             path = PurePosixPath(path_of(member.name))
-            if not (stream and path.is_relative_to(WORKSPACE)):
+            if not (stream and path.is_relative_to(WORKSPACE)) or path.name.startswith(WHITEOUT):
                 continue
             name, content = str(path.relative_to(WORKSPACE)), stream.read()
             if name not in sources or (name in libraries and libraries[name] != hashlib.sha256(content).hexdigest()):

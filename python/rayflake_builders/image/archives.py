@@ -114,6 +114,11 @@ def unpacked_entries(spec: dict[str, Any], scratch: Path) -> dict[str, Entry]:
             f"files: the download for {spec['target']} is no tar, zip or .deb that can be unpacked ({cause}). "
             "Check its address, or take `unpack` out."
         ) from None
+    for path in sorted(entries.keys() & {f"/{name}" for name in spec["ownFiles"]}):
+        raise BuildError(
+            f"files: the archive for {spec['target']} holds {path}, which every image has of its own. "
+            "Unpack it into another folder, and have a step copy what is needed."
+        )
     if not entries:
         raise BuildError(f"files: the archive for {spec['target']} gives no file. Lower its `strip-components`.")
     return entries

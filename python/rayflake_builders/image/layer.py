@@ -11,9 +11,10 @@ from rayflake_builders.conda.link import link_package
 from rayflake_builders.image.archives import step_entries, unpacked_entries
 from rayflake_builders.wheel.declarations import declarations_in
 from rayflake_builders.write_files import write_files
+from rayflake_core.errors import BuildError
 from rayflake_core.layers.blob import write_blob
 from rayflake_core.layers.contents import BlobWriter, Contents
-from rayflake_core.layers.tar import Entry
+from rayflake_core.layers.tar import Entry, folders_above
 from rayflake_core.trees import make_room
 
 
@@ -63,6 +64,9 @@ def build_with(writer: BlobWriter, spec: dict[str, Any], out: Path) -> None:
         for path, entry in unpacked_entries(archive, scratch / "archives" / str(number)).items():
             contents.add(path, entry, f"files:{archive['target']}")
     _add_files(contents, spec["files"], scratch / "files")
+    for folder in sorted(folders_above(contents.entries)) if spec["archives"] else ():
+        if contents.entries.get(folder, Entry()).source:
+            raise BuildError(f"files: {folder} would be both a folder and a file or link. Unpack into another folder.")
     if step := spec["step"]:
         for path, entry in step_entries(Path(step["result"]), scratch / "step").items():
             contents.add(path, entry, f"step:{step['name']}")
@@ -76,6 +80,12 @@ def build_with(writer: BlobWriter, spec: dict[str, Any], out: Path) -> None:
     contents.write(spec["name"], out, spec["compression"], writer, environment=variables)
     wheels = [tree for tree in spec["trees"] if tree["owner"].startswith("pypi:")]
     declared = {tree["owner"].removeprefix("pypi:"): declarations_in(Path(tree["source"])) for tree in wheels}
+    if step:
+        # So that an edit can tell, with no summary, whether its files meet the step's.
+        in_workspace = [
+            path for path, each in contents.entries.items() if each.source and path.startswith("/workspace/")
+        ]
+        (out / "workspace.json").write_text(json.dumps([path.removeprefix("/workspace/") for path in in_workspace]))
     (out / "declared.json").write_text(json.dumps(declared))
 
 

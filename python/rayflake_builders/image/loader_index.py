@@ -61,8 +61,7 @@ def _compiler_links(tree: ImageTree) -> dict[str, str]:
     return links
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
-    tree = ImageTree([json.loads(Path(layer, "summary.json").read_bytes()) for layer in spec["layers"]])
+def _lay_out(tree: ImageTree, configuration: list[str], out: Path) -> None:
     for path, target in (_glibc_links(tree) | _cuda_links(tree) | _compiler_links(tree)).items():
         make_room(out / path.lstrip("/")).symlink_to(target)
         tree.add_link(path, target, "rayflake")
@@ -70,5 +69,16 @@ def build(spec: dict[str, Any], out: Path) -> None:
         nvcc = make_room(out / _CUDA.lstrip("/") / "bin/nvcc")
         nvcc.write_text(_NATIVE_NVCC)
         nvcc.chmod(0o755)
-    make_room(out / "etc/ld.so.conf").write_text("".join(f"{line}\n" for line in spec["configuration"]))
-    (out / "etc/ld.so.cache").write_bytes(loader_cache(tree, configured_folders(spec["configuration"])))
+    make_room(out / "etc/ld.so.conf").write_text("".join(f"{line}\n" for line in configuration))
+
+
+def build(spec: dict[str, Any], out: Path) -> None:
+    summaries = [json.loads(Path(layer, "summary.json").read_bytes()) for layer in spec["layers"]]
+    tree = ImageTree(summaries)
+    if not spec["cacheOnly"]:
+        _lay_out(tree, spec["configuration"], out)
+    # ld.so.conf includes the others first, and a later layer has those.
+    folders = [folder for summary in reversed(summaries) for folder in summary.get("searched", [])]
+    make_room(out / "etc/ld.so.cache").write_bytes(
+        loader_cache(tree, folders + configured_folders(spec["configuration"]))
+    )

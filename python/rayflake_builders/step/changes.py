@@ -13,6 +13,8 @@ _LEFTOVERS = re.compile(
     "|".join(
         [
             r"/(dev|proc|sys|run|tmp|var/tmp|var/log|var/cache/ldconfig)/.*",
+            # It follows from all the layers, so the image's is made last.
+            r"/etc/ld\.so\.cache",
             r".*/(__pycache__|\.wget-hsts|\.\w+_history)",
             r".*/\.cache/(pip|uv|ccache)",
             # Hugging Face's logins, locks and logs, and its notes of when a file was downloaded.

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rayflake_core.errors import BuildError
 from rayflake_core.layers.layout import layer_in
 from rayflake_core.layers.tar import FILE_TIME, WHITEOUT
 from rayflake_core.programs import SEED, check_exit, on_seed
@@ -56,9 +57,13 @@ def _place(member: tarfile.TarInfo, tar: tarfile.TarFile, path: Path) -> None:
 
 
 def unpack(layers: list[Path], root: Path) -> None:
-    """No link is written through, since a layer lists each folder before what it holds."""
     root.mkdir()
     for layer in (layer for layer in layers if layer_in(layer).records):
         with _opened(layer) as tar:
+            folders = {""}
             for member in tar:
+                # A layer lists each folder before what it holds. So no link is written through, which may lead out.
+                if member.name.rpartition("/")[0] not in folders or member.name.rpartition("/")[2] in (".", ".."):
+                    raise BuildError(f"{layer} has /{member.name} in a folder that it lacks, so no step can run on it.")
+                folders.update([member.name] * member.isdir())
                 _place(member, tar, root / member.name)

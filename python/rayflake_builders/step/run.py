@@ -104,6 +104,8 @@ def _run(spec: dict[str, Any], root: Path, result: Path) -> None:
     routes = _connect(root) if spec["network"] else {}
     environment, hidden = settled_environment(spec["environment"]), _hidden(secrets, routes)
 
+    # For what an earlier step has installed.
+    run_in(root, "ldconfig -X &>/dev/null", environment | {"PATH": "/usr/sbin"}, {}, network=False)
     before = snapshot(root)
     time.sleep(_TICK)
     variables = environment | _SAME_EACH_TIME | routes | secrets

@@ -49,6 +49,13 @@ def clash_findings(summaries: Sequence[Summary], first_judged: int) -> list[Find
     for pair, files in clashes.items():
         path, loser, winner = min(files)
         others = f" and {len(files) - 1} more" if len(files) > 1 else ""
+        if loser.startswith("step:") and winner == "project":
+            message = (
+                f"the step `{loser.removeprefix('step:')}` wrote {path}{others}, and the project's own file would hide "
+                "that. Add the file to `exclude`."
+            )
+            findings.append(Finding(f"clash:{pair}", True, message))
+            continue
         message = (
             f"{_described(winner)} overwrites {short_path(path)}{others} of {_described(loser)}. "
             "Depend on only one of the two, or drop one's files with `leave-out`."

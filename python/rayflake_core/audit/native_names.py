@@ -32,7 +32,6 @@ NATIVE_PACKAGES = {
         "libswscale.so.*",
         "ffmpeg libavcodec-dev libavformat-dev libavutil-dev libswscale-dev",
     ),
-    "flac": Native("", "flac"),
     "flex": Native("", "flex"),
     "fontconfig": Native("libfontconfig.so.1", "fontconfig libfontconfig1"),
     "gdal": Native("", "gdal-bin"),
@@ -52,7 +51,6 @@ NATIVE_PACKAGES = {
     "hdf5": Native("libhdf5.so.*", "libhdf5-dev"),
     "htop": Native("", "htop"),
     "imagemagick": Native("", "imagemagick"),
-    "iperf": Native("", "iperf3"),
     "jemalloc": Native("", "libjemalloc2 libjemalloc-dev"),
     "jq": Native("", "jq"),
     "krb5": Native("", "krb5-user libkrb5-dev"),
@@ -142,7 +140,6 @@ NATIVE_PACKAGES = {
     "openmpi": Native("libmpi.so.40", "openmpi-bin libopenmpi-dev", in_image=True),
     "openssh": Native("", "openssh-client openssh-server", in_image=True),
     "openssl": Native("libcrypto.so.3 libssl.so.3", "libssl3 libssl-dev", in_image=True),
-    "pkg-config": Native("", "pkgconf", in_image=True),
     "procps-ng": Native("", "procps", in_image=True),
     "python": Native("", "python3 python3-dev python3-pip python3-venv python-is-python3", in_image=True),
     "rdma-core": Native(
@@ -151,7 +148,7 @@ NATIVE_PACKAGES = {
         in_image=True,
     ),
     "readline": Native("", "libreadline-dev", in_image=True),
-    "xz": Native("", "xz-utils liblzma-dev", in_image=True),
+    "xz": Native("", "xz-utils", in_image=True),
     "zlib": Native("", "zlib1g zlib1g-dev", in_image=True),
     "zstd": Native("", "libzstd-dev", in_image=True),
 }

@@ -6,7 +6,7 @@
 | `replaced` | [path, owner, fingerprint] of what a later owner in the layer wrote over  |
 | `links`    | Each link's target                                                        |
 | `elf`      | Each dynamically linked file, as `read_elf` gives it                      |
-| `searched` | The folders in /etc/ld.so.conf, if the layer has that file                |
+| `searched` | The folders in the layer's /etc/ld.so.conf and /etc/ld.so.conf.d          |
 """
 
 import os
@@ -57,8 +57,8 @@ def summarize(entries: Iterable[tuple[str, Path, str]]) -> Summary:
         owned.setdefault(owner, {})[path] = file
         if elf is not None:
             summary["elf"][path] = elf
-        if path == "/etc/ld.so.conf":
-            summary["searched"] = configured_folders(os.fsdecode(file.read_bytes()).splitlines())
+        if path == "/etc/ld.so.conf" or (folder == "/etc/ld.so.conf.d" and name.endswith(".conf")):
+            summary.setdefault("searched", []).extend(configured_folders(os.fsdecode(file.read_bytes()).splitlines()))
 
     for files in owned.values():
         for path in imported_libraries(files, summary["elf"]):
@@ -67,5 +67,5 @@ def summarize(entries: Iterable[tuple[str, Path, str]]) -> Summary:
 
 
 def configured_folders(lines: Iterable[str]) -> list[str]:
-    """The folders among the lines of an ld.so.conf. What it includes is added on the node."""
+    """The folders among the lines of an ld.so.conf."""
     return [line for line in lines if line.startswith("/")]

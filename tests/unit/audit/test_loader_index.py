@@ -15,7 +15,7 @@ def index(layer, tmp_path):
     def make(packages):
         (tmp_path / "summary.json").write_text(json.dumps(layer(packages)))
         configuration = ["include /etc/ld.so.conf.d/*.conf", "/usr/lib", "/lib", "/usr/local/cuda/lib64"]
-        build({"layers": [str(tmp_path)], "configuration": configuration}, tmp_path / "out")
+        build({"layers": [str(tmp_path)], "cacheOnly": False, "configuration": configuration}, tmp_path / "out")
         return tmp_path / "out"
 
     return make

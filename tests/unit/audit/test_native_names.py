@@ -40,6 +40,8 @@ def test_the_stock_lock_holds_just_the_packages_that_are_said_to_be_in_the_image
     in_every_image = {name for name, native in NATIVE_PACKAGES.items() if native.in_image}
     # An older lock lacks these, so advice must still name them.
     in_new_locks = {"git-lfs", "htop", "jq", "libaio", "libnuma", "numactl", "tmux"}
+    # And these only come with others.
+    in_new_locks |= {"gmp", "krb5", "libcurl", "perl"}
     assert (locked & NATIVE_PACKAGES.keys()) - in_new_locks == in_every_image
     assert in_new_locks <= locked
 

@@ -97,6 +97,17 @@ def test_a_new_file_that_uv_or_the_planner_would_look_for_counts(name, tmp_path)
     assert not is_known(write_files(folder, {name: ""}))
 
 
+def test_a_link_to_an_editable_package_that_leads_elsewhere_counts(tmp_path):
+    write_files(tmp_path, {f"{name}/pyproject.toml": LIBRARY.format("one") for name in ("v1", "v2")})
+    (tmp_path / "wheels").mkdir()
+    (link := tmp_path / "one").symlink_to("v1")
+    remember(uv_lock(with_uv(tmp_path, ["one"], uv='sources.one = { path = "one", editable = true }')))
+    assert is_known(tmp_path)
+    link.unlink()
+    link.symlink_to("v2")
+    assert not is_known(tmp_path)
+
+
 def test_requirements_with_a_variable_are_planned_each_time(tmp_path, monkeypatch):
     folder = requirements(tmp_path)
     monkeypatch.setenv("LIST", "more.in")

@@ -93,6 +93,7 @@ def test_a_variant_that_is_none_is_refused(project, refusal, command):
     [
         ("libgl1", "libgl"),
         ("LibGL1", "libgl"),
+        ("openjdk-8-jre-headless", "openjdk 8.*"),
         ("g++", "gxx"),
         ("libpq-devel", "libpq"),
         ("libgl-devel", "libgl-devel"),

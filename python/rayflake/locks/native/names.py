@@ -25,6 +25,8 @@ def conda_spec(spec: str) -> str:
     """With conda-forge's name in place of apt's."""
     name = name_in(spec)
     counterpart = conda_name_for(name) if spec.strip().lower().startswith(name) else None
+    if java := re.fullmatch(r"openjdk-(\d+)-[\w-]+", spec.strip().lower()):
+        return f"openjdk {java[1]}.*"
     return counterpart + spec.strip()[len(name) :] if counterpart else spec
 
 

@@ -18,6 +18,8 @@ from rayflake_core.static_metadata import import_roots
 
 # Build backends write these.
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")
+# No job runs these, and teams keep a part of them out.
+_OF_TESTS = re.compile(r"(^|/)(tests?|testing|conftest|test_\w+|\w+_test)(/|\.py|$)")
 
 
 def _imports_in(node: ast.AST, *, is_sure: bool = True) -> Iterator[tuple[int, str, bool]]:
@@ -39,10 +41,6 @@ def _parsed(content: bytes) -> ast.AST:
             return ast.parse(content)
     except (SyntaxError, ValueError, RecursionError):
         return ast.Module([], [])
-
-
-def _may_be_imported(root: Path, name: str) -> bool:
-    return name.endswith(".py") or (name.endswith("/") and any((root / name).glob("*.py")))
 
 
 def _lacking(root: Path, start: str, dotted: str, taken: set[str]) -> str | None:
@@ -95,12 +93,12 @@ def _fix_for(module: str, code: Choice) -> str:
 
 
 def import_findings(project: Project, outline: Outline, code: Choice, files: Mapping[str, Entry]) -> list[Finding]:
-    absent = (name for name in {*code.left, *code.excluded, *code.secrets} if _may_be_imported(project.folder, name))
+    absent = (name for name in {*code.left, *code.excluded, *code.secrets} if name.endswith((".py", "/")))
     stems = {name.rstrip("/").removesuffix("/__init__.py").rpartition("/")[2].removesuffix(".py") for name in absent}
     if not (words := sorted(filter(str.isidentifier, stems))):
         return []
     # So that few files need parsing.
-    mentions = re.compile("|".join(words).encode()).search
+    mentions = re.compile(rf"(?:import|from)\b(?:[^\n(]*|[^\n(]*\([^)]*)\b(?:{'|'.join(words)})\b".encode()).search
     imports, findings = _Imports(project, outline, files), {}
     # Either may write the module into the image.
     may_be_generated = outline.runs_a_backend or bool(project.settings.step)
@@ -113,5 +111,7 @@ def import_findings(project: Project, outline: Outline, code: Choice, files: Map
     )
     for is_sure, name, module in sorted(found):
         message = f"{name} imports {module}, which is left out of the image. {_fix_for(module, code)}"
-        findings[module] = Finding(f"import:{module}", is_sure and not may_be_generated, message)
+        findings[module] = Finding(
+            f"import:{module}", is_sure and not (may_be_generated or _OF_TESTS.search(f"{name}/{module}")), message
+        )
     return list(findings.values())

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from rayflake.documents import decode
 from rayflake.registry.image import Image, Layer, path_of
+from rayflake_core.layers.tar import WHITEOUT
 from rayflake_core.names import normalize_name
 
 PackageKey = tuple[str, str]
@@ -67,6 +68,9 @@ def changed_files(
             continue
         else:
             change, aspects = "added" if now else "removed", []
+        folder, name = posixpath.split(path)
+        if name.startswith(WHITEOUT):
+            path, change = posixpath.join(folder, name.removeprefix(WHITEOUT)), "removed" if now else "added"
         yield {"path": path, "change": change, "differsIn": aspects, "package": owners[0][1] if owners else None}
 
 

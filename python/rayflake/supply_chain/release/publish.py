@@ -25,11 +25,18 @@ def parse_repository(text: str) -> Reference:
 
 
 def publish(
-    image: Layout, sbom: Path, repository: Reference, key: Key, tags: Sequence[str], commit: str | None
+    image: Layout,
+    sbom: Path,
+    repository: Reference,
+    key: Key,
+    tags: Sequence[str],
+    commit: str | None,
+    variant: str | None = None,
 ) -> list[str]:
     """Returns the image's references: by digest, by its immutable tag, and by `tags` or else its moving tag."""
     pinned = repository.with_digest(image.digest)
-    tagged = [repository.with_tag(tag) for tag in dict.fromkeys([immutable_tag(image), *(tags or [moving_tag(image)])])]
+    names = [immutable_tag(image, variant), *(tags or [moving_tag(image, variant)])]
+    tagged = [repository.with_tag(tag) for tag in dict.fromkeys(names)]
     try:
         _push(image, pinned)
         sign(pinned, sbom, key, commit)
@@ -46,4 +53,4 @@ def publish(
 
 def _push(image: Layout, reference: Reference) -> None:
     print(f"Pushing {reference}", file=sys.stderr)
-    push_image(image.folder, reference, Repository(reference), {})
+    push_image(image.folder, reference, Repository(reference, to_push=True), {})

@@ -22,17 +22,17 @@ def check_tag(text: str) -> None:
         )
 
 
-def moving_tag(image: Image) -> str:
-    return str(image.inventory["image"])
+def moving_tag(image: Image, variant: str | None = None) -> str:
+    return "-".join(filter(None, [image.inventory["image"], variant]))
 
 
-def immutable_tag(image: Image) -> str:
+def immutable_tag(image: Image, variant: str | None = None) -> str:
     """`eks-0.1.0-ray2.61.0-torch2.16.0-cuda13.2-py3.13-3f9a1c0b7d2e`.
 
     It ends in the start of the digest, so no other image can claim it, even one with the same versions.
     """
     versions = {package["name"]: package["version"].partition("+")[0] for package in image.inventory["packages"]}
-    words = [moving_tag(image), (image.settings.get("Labels") or {}).get("org.opencontainers.image.version")]
+    words = [moving_tag(image, variant), (image.settings.get("Labels") or {}).get("org.opencontainers.image.version")]
     words += [word + ".".join(versions[name].split(".")[:parts]) for name, word, parts in _VERSIONS if name in versions]
     ending = "-" + image.digest.partition(":")[2][:12]
     return valid_tag("-".join(filter(None, words)), ending)
