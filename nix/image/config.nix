@@ -1,7 +1,8 @@
-# imageConfig project kind environment inventory: a folder with the image's OCI configuration, and with the files that
-# give its variables to login shells and sshd. No date or revision belongs here: it would change the digest.
+# imageConfig project kind environment inventory below: a folder with the image's OCI configuration, the files that
+# give its variables to login shells and sshd, and the makeup of what is `below` the code: its `layers` and `system` files.
+# No date or revision belongs here: it would change the digest.
 { lib, imagePart }:
-project: kind: environment: inventory:
+project: kind: environment: inventory: below:
 let
   inherit (project) settings;
 
@@ -34,6 +35,7 @@ imagePart project {
   module = "rayflake_builders.image.config";
   spec = {
     inherit environment;
+    inherit (below) layers system;
     inventory = builtins.toJSON inventory;
     config = lib.plainJson config;
   };

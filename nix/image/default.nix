@@ -25,7 +25,7 @@ let
   stepped = map (step: step.layer) steps;
   belowCode = indexed ++ commands ++ etc ++ stepped;
 
-  config = imageConfig project kind environment inventory;
+  config = imageConfig project kind environment inventory { layers = belowCode; inherit (added) system; };
   inventory = inventoryOf plan kindName efa;
   # Without steps, eks and ec2 differ in this layer alone.
   top = buildLayer project "inventory" {

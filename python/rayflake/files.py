@@ -1,4 +1,4 @@
-"""Replacing a user's file so that a failure leaves the old one whole."""
+"""Where a user's files are kept, and replacing one so that a failure leaves the old one whole."""
 
 import os
 import re
@@ -6,6 +6,11 @@ import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+
+def state_home() -> Path:
+    """For what belongs to the user and to no project."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "rayflake")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -9,13 +9,11 @@ from typing import Any
 import msgspec
 
 from rayflake.cli.arguments import add_folder, add_image, add_reuse, add_reuse_key
-from rayflake.deploy.last_push import record_push
 from rayflake.files import write_atomically
 from rayflake.image.build import Image, building
 from rayflake.image.reuse import Reuse
 from rayflake.image.stamps import stamps_from
 from rayflake.image.trust import sources_for
-from rayflake.model.kinds import image_kind
 from rayflake.model.plan import Platform
 from rayflake.model.project import load_project_to_build
 from rayflake.registry.copy import copy_image, layout_digest, push_image
@@ -82,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
         if not (reference := destination.in_registry):
             return copy_image(image.oci, image.name, image.tag, build.skopeo, destination)
         pushed = push_image(image.oci, reference.or_tag(image.tag), reuse.repository(reference), image.base.origins)
-        record_push(project, image_kind(args.image), str(pushed), workbench=project.settings.workbench)
+        build.record_push(str(pushed))
         return str(pushed)
 
     def deliver(image: Image) -> str:

@@ -72,7 +72,7 @@ class Option:
         return f"--{self.key}"
 
     def typed(self, args: argparse.Namespace) -> Any:
-        return getattr(args, self.key.replace("-", "_"))
+        return getattr(args, self.key.replace("-", "_"), None)
 
 
 def _text(key: str, kinds: tuple[str, ...], metavar: str, parse: Callable[[str], Any], help: str) -> Option:
@@ -202,12 +202,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     for option in _ALL:
         if option.kinds not in sections:
             sections[option.kinds] = parser.add_argument_group(in_words(option.kinds))
-        how: dict[str, Any] = {"metavar": option.metavar}
-        if option.form is Form.SWITCH:
-            # With a --no- form, so that a flag can undo the table's `true`.
-            how = {"action": argparse.BooleanOptionalAction}
-        elif option.form is Form.COUNT:
-            how["type"] = int
-        elif option.form is not Form.TEXT:
-            how["action"] = "append"
-        sections[option.kinds].add_argument(option.flag, help=option.help, **how)
+        add_option(sections[option.kinds], option)
+
+
+def add_option(section: argparse._ActionsContainer, option: Option) -> None:
+    how: dict[str, Any] = {"metavar": option.metavar}
+    if option.form is Form.SWITCH:
+        # With a --no- form, so that a flag can undo the table's `true`.
+        how = {"action": argparse.BooleanOptionalAction}
+    elif option.form is Form.COUNT:
+        how["type"] = int
+    elif option.form is not Form.TEXT:
+        how["action"] = "append"
+    section.add_argument(option.flag, help=option.help, **how)

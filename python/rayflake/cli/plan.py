@@ -11,7 +11,8 @@ from rayflake.model.kinds import image_kind
 from rayflake.model.project import load_project
 from rayflake.plan.inventory import planned_packages
 from rayflake.plan.planner import plan_as_far_as_possible
-from rayflake.plan.text import describe, note_on_ray
+from rayflake.plan.ray_notes import note_on_ray
+from rayflake.plan.text import describe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

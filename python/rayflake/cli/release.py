@@ -3,11 +3,9 @@
 import argparse
 
 from rayflake.cli.arguments import add_folder, add_image, add_reuse, add_reuse_key
-from rayflake.deploy.last_push import record_push
 from rayflake.image.build import Image, building
 from rayflake.image.reuse import Reuse
 from rayflake.image.trust import sources_for
-from rayflake.model.kinds import image_kind
 from rayflake.model.project import load_project
 from rayflake.registry.cosign import open_key
 from rayflake.registry.image import Layout
@@ -45,6 +43,6 @@ def run(args: argparse.Namespace) -> int:
     with building(project, args.image, Reuse([], sources)) as build:
         # The layers are fetched, so that what is signed has been checked against its digests.
         references = build.deliver(release, whole=True)
-    record_push(project, image_kind(args.image), references[0], workbench=project.settings.workbench)
+        build.record_push(references[0])
     print("\n".join(references))
     return 0

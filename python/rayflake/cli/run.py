@@ -33,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(*flags, metavar=form, action="append", default=[], help=f"{meaning}; repeatable")
     parser.add_argument("--no-network", action="store_true", help="give the container a loopback alone")
     parser.add_argument("--no-gpus", action="store_true", help="keep this machine's GPUs out")
+    parser.add_argument(
+        "--as-cluster", action="store_true", help="mount no folder: see only what a cluster will, as the image's user"
+    )
     parser.add_argument("--engine", choices=ENGINES, help="the default is podman, if it is installed")
     parser.add_argument("--workbench", action="store_true", help="start JupyterLab, and print its address")
     parser.add_argument("command", metavar="COMMAND", nargs=argparse.REMAINDER, help="what to run (default: a shell)")
@@ -46,7 +49,10 @@ def container_for(project: Project, args: argparse.Namespace) -> Container:
         volumes=[parse_volume(each) for each in args.volume],
         variables=[parse_variable(each) for each in args.env],
         has_network=not args.no_network,
+        mounts_project=not args.as_cluster,
     )
+    if args.workbench and args.as_cluster:
+        raise UserError("with --as-cluster, the notebooks would be lost when the workbench ends. Leave one out.")
     if container.ports and not container.has_network:
         raise UserError("--publish needs a network. Leave it out, or --no-network.")
     if args.workbench:
@@ -58,12 +64,15 @@ def run(args: argparse.Namespace) -> int:
     project = load_project(args.project or current_project(), variant=args.variant)
     container = container_for(project, args)
     engine = choose_engine(args.engine)
-    state = state_folder(project, "run")
-    mounts = shields(project.folder, container.volumes, state)
-    image = local_image(project, args.image, engine)
-    identity = identity_for(engine, project.folder)
-    mounts += image.mounts + identity.account_mounts(state)
-    options = engine.own_options() + identity.options + [mount.option for mount in mounts]
+    if args.as_cluster:
+        image, options = local_image(project, args.image, engine, with_its_code=True), engine.own_options()
+    else:
+        state = state_folder(project, "run")
+        mounts = shields(project.folder, container.volumes, state)
+        image = local_image(project, args.image, engine)
+        identity = identity_for(engine, project.folder)
+        mounts += image.mounts + identity.account_mounts(state)
+        options = engine.own_options() + identity.options + [mount.option for mount in mounts]
     options += WITHOUT_GPUS if args.no_gpus else gpu_options(engine)
     container.make_mount_points()
     if args.workbench:

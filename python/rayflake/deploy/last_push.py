@@ -5,6 +5,7 @@ import json
 import os
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, to_builtins
 
@@ -23,6 +24,11 @@ class Push(Struct, frozen=True):
     reference: str
     time: str
     workbench: bool = False
+    # The digest of all that the project gave to the image.
+    made_from: str | None = None
+    has_ray: bool = True
+    # Why it can take no job.
+    ray_note: str | None = None
 
     def is_for(self, platform: str) -> bool:
         return self.kind.partition("-")[0] == platform
@@ -32,10 +38,10 @@ class _Record(Versioned):
     pushes: list[Push]
 
 
-def record_push(project: Project, kind: str, reference: str, *, workbench: bool = False) -> None:
-    """After a build, which makes `.rayflake`."""
+def record_push(project: Project, kind: str, reference: str, **facts: Any) -> None:
+    """After a build, which makes `.rayflake`. `facts` are the further fields of a `Push`."""
     file = project.state / _FILE
-    push = Push(kind, reference, datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"), workbench)
+    push = Push(kind, reference, datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"), **facts)
     folder = os.open(file.parent, os.O_RDONLY)
     try:
         # Two kinds may be pushed at once, and neither may put back the other's old digest.

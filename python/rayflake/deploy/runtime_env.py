@@ -21,7 +21,7 @@ class RuntimeEnv:
     submitter_variables: dict[str, str]
 
 
-def read_runtime_env(file: Path) -> RuntimeEnv:
+def runtime_env_in(file: Path) -> dict[str, Any]:
     settings, *others = read_mappings(file, "env_vars: {NCCL_DEBUG: INFO}")
     if others:
         raise UserError(f"{file} holds several YAML documents, and a job has one runtime_env. Join them.")
@@ -33,6 +33,10 @@ def read_runtime_env(file: Path) -> RuntimeEnv:
             raise UserError(f"{file}: Ray takes only text for env_vars.{name}. Put its value in quotes.")
         refuse_secret(f"{file}:", name, value)
     refuse_secrets_in(f"{file}:", settings)
+    return settings
+
+
+def read_runtime_env(file: Path) -> RuntimeEnv:
     used: dict[str, str] = {}
 
     def as_variable(found: re.Match[str]) -> str:
@@ -46,4 +50,4 @@ def read_runtime_env(file: Path) -> RuntimeEnv:
             return [protect(each) for each in value]
         return re.sub(r"[$`]", as_variable, value) if isinstance(value, str) else value
 
-    return RuntimeEnv(yaml_text([protect(settings)]), used)
+    return RuntimeEnv(yaml_text([protect(runtime_env_in(file))]), used)

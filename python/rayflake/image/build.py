@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import to_builtins
 
+from rayflake.deploy.last_push import record_push
 from rayflake.image import assembly, layouts
 from rayflake.image.held_folders import scratch_folder
 from rayflake.image.parts import Base, part_in
@@ -28,6 +29,7 @@ from rayflake.image.state import key_of, local_key, recall, remember, state_fold
 from rayflake.model.kinds import image_kind
 from rayflake.model.plan import Plan
 from rayflake.model.project import Project, check_pyproject
+from rayflake.model.reading import digest_of
 from rayflake.plan.code.report import summary_line
 from rayflake.plan.inputs import prepare_inputs
 from rayflake.plan.outline import Outline
@@ -88,6 +90,22 @@ class Build:
         self._inputs = prepare_inputs(self._project, outline, self._new_folder() / "copies")
         self.files = self._inputs.files
         self.base_key = key_of("base", self._kind, outline.digest, self._inputs.copies.base_digest)
+
+    @property
+    def made_from(self) -> str:
+        """The digest of all that the project gives to the image, whichever kind that is."""
+        return digest_of([self.outline.digest, to_builtins(self.outline.own), self._inputs.copies.code_digest])
+
+    def record_push(self, reference: str) -> None:
+        record_push(
+            self._project,
+            self._kind,
+            reference,
+            workbench=self._project.settings.workbench,
+            made_from=self.made_from,
+            has_ray="ray" in self.outline.package_names,
+            ray_note=self.outline.note,
+        )
 
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))

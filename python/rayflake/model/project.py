@@ -115,6 +115,10 @@ def _as_stated(folder: Path, pyproject: Table, variant: str | None) -> Project:
     return Project(folder, pyproject, settings, workspace_of(folder, pyproject))
 
 
+def manifest_table_of(project: Project) -> Any:
+    return _table_of(project.folder, project.pyproject, project.settings.variant).get("manifest", {})
+
+
 def variants_of(project: Project) -> list[Project]:
     return [_as_stated(project.folder, project.pyproject, name) for name in project.tool("rayflake").get("variant", {})]
 

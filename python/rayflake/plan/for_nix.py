@@ -15,7 +15,7 @@ from rayflake.plan.inputs import prepare_inputs
 from rayflake.plan.native_libraries import missing_library_findings
 from rayflake.plan.outline import outline_of
 from rayflake.plan.planner import plan_as_far_as_possible
-from rayflake.plan.text import note_on_ray
+from rayflake.plan.ray_notes import note_on_ray
 from rayflake_core.audit.finding import describe, is_silenced
 from rayflake_core.errors import UserError
 

@@ -22,7 +22,7 @@ class Outline(msgspec.Struct, frozen=True):
     package_names: tuple[str, ...]
     patches: tuple[str, ...]
     findings: tuple[Finding, ...]
-    # For the user to read at each build.
+    # Why the image can take no Ray job, for the user to read at each build.
     note: str | None
 
     @property

@@ -3,34 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from rayflake.locks.names import REQUIREMENTS, kind_of
-from rayflake.model.package import by_name
 from rayflake.model.plan import OwnPackage, Plan
 from rayflake.plan.inventory import planned_packages
 from rayflake.plan.native_libraries import missing_library_findings
 from rayflake.plan.outline import Outline, outline_of
 from rayflake.plan.planner import Planning
-
-
-def note_on_ray(planning: Planning) -> str | None:
-    """For a plan with no Ray, which is easy to make by mistake: a Dockerfile may get it from its base image."""
-    if planning.lock.stale or "ray" in by_name(planning.plan.packages) | by_name(planning.plan.own):
-        return None
-    offers = dict(zip(("extras", "groups"), planning.lock.offers("ray"), strict=True))
-    if not any(offers.values()):
-        return 'The image has no Ray. Add "ray[train]" to the project\'s dependencies, and lock again.'
-    places = " and ".join(
-        f"the {key if len(names) > 1 else key[:-1]} {', '.join(f'`{name}`' for name in names)}"
-        for key, names in offers.items()
-        if names
-    )
-    if extras := offers["extras"]:
-        setting = f'extras = ["{extras[0]}"]'
-    else:
-        setting = f'groups = ["main", "{offers["groups"][0]}"]'
-    if kind_of(planning.lock.name) == REQUIREMENTS:
-        return f"The image has no Ray, which is in {places}. Add `-e .[{extras[0]}]` to {planning.lock.name}."
-    return f"The image has no Ray, which is in {places}. Choose one under [tool.rayflake], as in {setting}."
+from rayflake.plan.ray_notes import note_on_ray
 
 
 def outline_with_notes(planning: Planning) -> Outline:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from rayflake.files import write_atomically
+from rayflake.files import state_home, write_atomically
 
 _KIND = "nvidia.com/gpu"
 ALL_GPUS = f"{_KIND}=all"
@@ -31,8 +30,7 @@ class Spec:
         if not self.hooks:
             return self.options
         # Not in the project: the container can write there, and the hooks run outside it.
-        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
-        folder = state / "rayflake/cdi-hooks" / hashlib.sha256(json.dumps(self.hooks).encode()).hexdigest()[:16]
+        folder = state_home() / "cdi-hooks" / hashlib.sha256(json.dumps(self.hooks).encode()).hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)
         # podman runs them in the order of their names.
         for number, hook in enumerate(self.hooks):

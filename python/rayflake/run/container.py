@@ -20,6 +20,8 @@ class Container:
     # These reach the engine through its environment alone, since anyone can read a command line.
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
     has_network: bool = True
+    # Otherwise /workspace is the image's own.
+    mounts_project: bool = True
 
     def _starting_folder(self) -> PurePosixPath:
         here = Path.cwd()
@@ -27,7 +29,7 @@ class Container:
 
     def make_mount_points(self) -> None:
         """An engine would leave them in the project as root's."""
-        for volume in self.volumes:
+        for volume in self.volumes if self.mounts_project else ():
             if (target := PurePosixPath(volume.target)).is_relative_to(WORKSPACE):
                 point = self.project / target.relative_to(WORKSPACE)
                 if not os.path.lexists(point):
@@ -37,6 +39,7 @@ class Container:
     def arguments(self, image: str, options: Sequence[str]) -> list[str]:
         """What follows `run`. The user's variables win over those of `options`."""
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        project = [Mount(self.project, WORKSPACE)] if self.mounts_project else []
         return [
             *("--rm", "--pull=never", "--interactive", "--log-driver=none"),
             # A terminal joins the two outputs and changes line ends, so a pipe or a file must not get one.
@@ -46,7 +49,7 @@ class Container:
             # Under SELinux the other way is to relabel the user's files.
             "--security-opt=label=disable",
             *options,
-            *(mount.option for mount in [Mount(self.project, WORKSPACE), *self.volumes]),
+            *(mount.option for mount in [*project, *self.volumes]),
             f"--workdir={self._starting_folder()}",
             *(f"--publish={port}" for port in self.ports),
             *([] if self.has_network else ["--network=none"]),

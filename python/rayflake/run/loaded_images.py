@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from rayflake.files import state_home
 from rayflake.run.engine import Engine, installed_engines
 from rayflake_core.errors import UserError
 
@@ -19,7 +20,7 @@ def repository_of(folder: Path) -> str:
 
 def _known_projects(engine: Engine) -> Path:
     """Holds a link to each project's folder. A name in the engine cannot tell that its project is gone."""
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "rayflake/run", engine.program)
+    return state_home() / "run" / engine.program
 
 
 def _remove_all(engine: Engine, folder: Path, but: str = "") -> list[str]:

@@ -38,11 +38,14 @@ def _key_of(build: Build) -> str:
     return digest_of([build.base_key, has_src, roots, build.own_source_digests(inputs)])[:16]
 
 
-def local_image(project: Project, kind: str, engine: Engine) -> LocalImage:
+def local_image(project: Project, kind: str, engine: Engine, *, with_its_code: bool = False) -> LocalImage:
+    """`with_its_code` asks for one whose own /workspace is as the project is now."""
     with building(project, kind) as build:
         key, repository = _key_of(build), repository_of(project.folder)
-        name, extras = f"{repository}:{key}", state_folder(project, "run", engine.program) / key
-        is_loaded = name in engine.images_in(repository)
+        name, extras = f"{repository}:{key}-{build.made_from[:8]}", state_folder(project, "run", engine.program) / key
+        start = name if with_its_code else f"{repository}:{key}-"
+        is_loaded = bool(fitting := [each for each in engine.images_in(repository) if each.startswith(start)])
+        name = fitting[0] if fitting else name
         if not (is_loaded and extras.exists()):
             engine.check_storage()
             oci = build.image().oci
@@ -52,8 +55,12 @@ def local_image(project: Project, kind: str, engine: Engine) -> LocalImage:
                 engine.load(oci, name, build.skopeo)
             # Only now: the new image has taken over the layers that they share.
             remove_superseded(engine, project.folder, name)
-            _remove_unused(extras.parent, {each.rpartition(":")[2] for each in engine.images_in(repository)})
+            _remove_unused(extras.parent, {_key_in(each) for each in engine.images_in(repository)})
         return LocalImage(name, generated_mounts(extras, build.outline.target.python))
+
+
+def _key_in(name: str) -> str:
+    return name.rpartition(":")[2].partition("-")[0]
 
 
 def _remove_unused(folder: Path, keys: set[str]) -> None:

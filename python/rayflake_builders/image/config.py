@@ -1,4 +1,4 @@
-"""Settles the image's variables, and writes its OCI configuration."""
+"""Settles the image's variables, and writes its OCI configuration and its makeup."""
 
 import json
 import shlex
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rayflake_builders.conda.activation import OLD_PATH
+from rayflake_builders.image.makeup import makeup_of
 from rayflake_builders.write_files import write_files
 from rayflake_core.layers.environment import laid_over
 
@@ -48,7 +49,9 @@ def settled_environment(spec: dict[str, Any]) -> dict[str, str]:
 def build(spec: dict[str, Any], out: Path) -> None:
     environment = settled_environment(spec["environment"])
     config = json.loads(spec["config"]) | {"Env": [f"{name}={value}" for name, value in environment.items()]}
-    write_files(_session_files(environment), out / "root")
+    makeup = makeup_of(spec, config)
+    write_files(_session_files(environment) | {"usr/share/rayflake/makeup.json": {"text": makeup}}, out / "root")
+    (out / "makeup.json").write_text(makeup)
     # The SBOM is made from this and from the layers' declarations.
     (out / "inventory.json").write_text(spec["inventory"])
     (out / "config.json").write_text(json.dumps({field: config[field] for field in _FIELDS if config[field]}))

@@ -1,4 +1,4 @@
-"""What an installed wheel says of itself and of the packages that it bundles. A layer keeps it for the SBOM."""
+"""What an installed wheel says of itself and of the packages that it bundles. A layer keeps it."""
 
 import re
 import zipfile
@@ -7,6 +7,7 @@ from email.parser import HeaderParser
 from pathlib import Path
 from typing import Any
 
+from rayflake_builders.wheel.footprint import footprint_of
 from rayflake_core.trees import files_under
 
 _FIELDS = ("name", "version", "license", "license-expression")
@@ -36,4 +37,5 @@ def declarations_in(prefix: Path) -> dict[str, Any]:
         "own": _fields(own[0]) if own else None,
         "bundled": [_fields(file) for file in others],
         "maven": [artifact for jar in jars for artifact in _maven_artifacts(jar)],
+        "footprint": footprint_of(prefix),
     }

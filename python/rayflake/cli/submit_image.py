@@ -1,0 +1,55 @@
+"""Building and pushing the image that a submitted job names."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from rayflake.cli.submit_request import Request
+from rayflake.image.build import Build, Image, building
+from rayflake.image.reuse import Reuse
+from rayflake.image.trust import sources_for
+from rayflake.registry.copy import layout_digest, push_image
+from rayflake.submit.console import say
+from rayflake_core.errors import UserError
+
+_Result = TypeVar("_Result")
+_INPUTS = (".py", ".sh")
+
+
+class JobsImage:
+    def __init__(self, request: Request, build: Build, reuse: Reuse) -> None:
+        self._request, self._build, self._reuse = request, build, reuse
+
+    def deliver(self, use: Callable[[Image], _Result]) -> _Result:
+        return self._build.deliver(use, whole=False)
+
+    def reference_of(self, image: Image) -> str:
+        repository = self._request.repository
+        return f"{repository.name if repository else image.name}@{layout_digest(image.oci)}"
+
+    def push(self, image: Image) -> None:
+        """Under a tag of its own: a registry may delete an image that has none, and the project's stays as it is."""
+        if repository := self._request.repository:
+            tagged = repository.or_tag(f"submit-{layout_digest(image.oci).partition(':')[2][:12]}")
+            pushed = push_image(image.oci, tagged, self._reuse.repository(repository), image.base.origins)
+            self._build.record_push(str(pushed))
+            self._reuse.publish(image.base, self._build.known, verify=False)
+
+
+@contextmanager
+def image_for(request: Request, kind: str) -> Iterator[JobsImage]:
+    """It stops, before anything is built, at what would fail on the cluster."""
+    destinations = [request.repository] if request.repository else []
+    reuse = Reuse(destinations, sources_for(destinations, [], []))
+    with building(request.project, kind, reuse) as build:
+        if build.outline.note:
+            raise UserError(build.outline.note)
+        file = request.project.file
+        made_by_build = build.outline.runs_a_backend or request.project.settings.step
+        for name in (name for name in request.files_named if name not in build.files.code.files):
+            problem = f"the command names {name}, which the image doesn't hold. Add it to `include` in {file}."
+            # Any other may be a file that the job writes.
+            if name.endswith(_INPUTS) and not made_by_build:
+                raise UserError(f"{problem} `rayflake plan` says why it is left out.")
+            say(f"warning: {problem}")
+        yield JobsImage(request, build, reuse)

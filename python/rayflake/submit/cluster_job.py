@@ -1,0 +1,122 @@
+"""A job with a cluster of its own: a RayJob."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+import msgspec
+from msgspec import structs
+
+from rayflake.submit.console import Log, Notices
+from rayflake.submit.diagnosis import ENDED_KEY, STOPPED, report_of
+from rayflake.submit.failure import with_failure
+from rayflake.submit.job import HANG_COMMAND, Gone, Unreachable, verdict_in
+from rayflake.submit.kubectl import Kubectl, Refused
+from rayflake.submit.pod_log import PodLog
+from rayflake.submit.pod_reasons import doctors_finding, role_of
+from rayflake.submit.report import Reason, Report
+from rayflake.submit.snapshot import ENDS, Snapshot, take_snapshot
+
+_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 10.0
+_TRIES_AT_THE_LOGS_END = 5
+
+
+class ClusterJob:
+    def __init__(self, kubectl: Kubectl, name: str) -> None:
+        self._kubectl, self._name = kubectl, name
+
+    def _looping_doctors(self, snapshot: Snapshot) -> Iterator[Reason | None]:
+        """Under the autoscaler a doctor tries again and again, so only its log tells. One worker's will do."""
+        for pod in snapshot.ray_pods:
+            statuses = pod["status"].get("initContainerStatuses", [])
+            if any(each["name"] == "doctor" and "running" in each["state"] for each in statuses):
+                with suppress(Refused, Gone):
+                    output = self._kubectl.run("logs", pod["metadata"]["name"], "--container=doctor", "--tail=80")
+                    yield doctors_finding(output.decode(errors="replace"))
+                return
+
+    def _look(self) -> tuple[Snapshot, Report]:
+        snapshot = take_snapshot(self._kubectl, self._name)
+        report = report_of(snapshot)
+        if not report.has_ended and (found := tuple(filter(None, self._looping_doctors(snapshot)))):
+            report = structs.replace(report, reasons=found)
+        return snapshot, report
+
+    def report(self) -> Report:
+        snapshot, report = self._look()
+        log = Log()
+        if report.state == "failed":
+            PodLog(self._kubectl, log).read_rest(snapshot.submitters)
+        return with_failure(report, log.last_lines)
+
+    def read_log(self, log: Log) -> None:
+        snapshot = take_snapshot(self._kubectl, self._name)
+        is_whole = PodLog(self._kubectl, log).read_rest(snapshot.submitters)
+        if not is_whole or (snapshot.has_started and not snapshot.submitters):
+            raise Gone(f"the submitter pod of {self._name}, which held its log, is gone or can't be read.")
+
+    def follow(self, log: Log, *, may_end_it: bool) -> Report:
+        notices, begun = Notices(), time.monotonic()
+        # A pod that was killed for memory is soon replaced, and the job fails only later.
+        killed: dict[Reason, None] = {}
+        with closing(PodLog(self._kubectl, log)) as pod_log:
+            while True:
+                try:
+                    snapshot, report = self._look()
+                    if report.has_ended:
+                        break
+                    if (hopeless := _hopeless(report)) and may_end_it:
+                        self._end(snapshot, hopeless)
+                        report = structs.replace(report, state="failed", reasons=(hopeless,))
+                        break
+                    killed |= {each: None for each in report.reasons if each.kind == "out-of-memory"}
+                    notices.now(report.reasons)
+                    pod_log.keep_up(snapshot.submitters)
+                except Unreachable:
+                    notices.now(["The connection to Kubernetes is lost. The job goes on; trying again."])
+                time.sleep(min(_SHORTEST_PAUSE_S + (time.monotonic() - begun) / 120, _LONGEST_PAUSE_S))
+            for _ in range(_TRIES_AT_THE_LOGS_END):
+                if pod_log.read_rest(snapshot.submitters):
+                    break
+                time.sleep(_SHORTEST_PAUSE_S)
+            else:
+                log.lose_the_end(self._name)
+        if report.state == "failed" and not any(each.kind == "out-of-memory" for each in report.reasons):
+            report = structs.replace(report, reasons=(*report.reasons, *killed))
+        return with_failure(report, log.last_lines)
+
+    def _end(self, snapshot: Snapshot, reason: Reason) -> None:
+        """KubeRay fails a job that is past its deadline, and deletes its cluster. The RayJob stays to tell why."""
+        if snapshot.job["spec"].get("suspend"):
+            # No deadline counts in a queue.
+            self._kubectl.run("delete", "rayjob", self._name, "--wait=false")
+            return
+        patch = {
+            "metadata": {"annotations": {ENDED_KEY: msgspec.json.encode(reason).decode()}},
+            "spec": {"activeDeadlineSeconds": 1, "ttlSecondsAfterFinished": 0},
+        }
+        self._kubectl.run("patch", "rayjob", self._name, "--type=merge", f"--patch={json.dumps(patch)}")
+        if not snapshot.has_started:
+            # A submitter that is still waiting would take a node later.
+            with suppress(Refused):
+                self._kubectl.run("delete", "job", self._name, "--ignore-not-found", "--wait=false")
+
+    def stop(self) -> None:
+        if (snapshot := take_snapshot(self._kubectl, self._name)).stage not in ENDS:
+            self._end(snapshot, STOPPED)
+
+    def hang(self) -> dict[str, object]:
+        heads = [pod for pod in take_snapshot(self._kubectl, self._name).ray_pods if role_of(pod) == "the head"]
+        if not heads:
+            raise Gone("the job's head is gone.")
+        # The doctor's status is not 0 for a job that hangs.
+        command = "sh", "-c", f"{HANG_COMMAND} 2>&1; true"
+        return verdict_in(
+            self._kubectl.run("exec", heads[0]["metadata"]["name"], "--container=ray-head", "--", *command)
+        )
+
+
+def _hopeless(report: Report) -> Reason | None:
+    """Once a job runs, its own failure policy decides what the loss of a pod means."""
+    return next((each for each in report.reasons if each.fatal), None) if report.state == "waiting" else None

@@ -1,0 +1,60 @@
+"""Learning which image each node of a running cluster has. It takes a job, so the answer is kept."""
+
+import hashlib
+import json
+import re
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from rayflake.documents import BadDocument, decode
+from rayflake.files import state_home, write_atomically
+from rayflake.submit.console import say
+from rayflake.submit.job import Gone
+from rayflake.submit.makeup import Makeup
+from rayflake.submit.ray_api import RayApi
+from rayflake.submit.warm_job import output_of_errand
+from rayflake_core.errors import UserError
+
+
+class _Survey(msgspec.Struct):
+    # A node that starts again gets a new id.
+    nodes: list[str]
+    # Each makeup's text, and a host that has it.
+    makeups: dict[str, str]
+
+
+def _survey(api: RayApi) -> _Survey:
+    file = state_home() / "clusters" / f"{hashlib.sha256(api.name.encode()).hexdigest()[:16]}.json"
+    try:
+        nodes = api.live_nodes()
+    except Gone:
+        raise UserError(f"{api.name} is not Ray's dashboard, which is usually on port 8265.") from None
+    with suppress(OSError, BadDocument):
+        if nodes and set(nodes) <= set((known := decode(file.read_bytes(), _Survey)).nodes):
+            return known
+    say(f"Looking at the image on each node of {api.name}.")
+    script = (Path(__file__).parent / "on_node/survey.py").read_text()
+    output = output_of_errand(api, shlex.join(["python", "-c", script]))
+    if not (found := re.search(rb"(?m)^makeups: (.*)", output)):
+        last = output.decode(errors="replace").strip().rpartition("\n")[2]
+        raise UserError(f"a job that looks at the nodes of {api.name} failed: {last}")
+    with suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, found[1])
+    return decode(found[1], _Survey)
+
+
+def makeups_on(api: RayApi) -> dict[str, Makeup]:
+    """By the digest of each."""
+    makeups = {}
+    for text, host in _survey(api).makeups.items():
+        if not text or json.loads(text).get("version") != 1:
+            raise UserError(
+                f"{host} doesn't run an image of this release of rayflake, so nothing tells what it holds. "
+                "Start the cluster from the project's image, which `rayflake build --to ...` pushes."
+            )
+        makeups[hashlib.sha256(text.encode()).hexdigest()] = decode(text.encode(), Makeup)
+    return makeups

@@ -1,0 +1,140 @@
+"""A job on a cluster that is already up, through Ray's Jobs API."""
+
+import secrets
+import shlex
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from rayflake.submit.console import Log, Notices
+from rayflake.submit.failure import with_failure
+from rayflake.submit.job import COMMIT_KEY, HANG_COMMAND, IMAGE_KEY, Gone, Unreachable, is_rays_own, verdict_in
+from rayflake.submit.ray_api import RayApi, chunks_of
+from rayflake.submit.report import Reason, Report, State
+from rayflake_core.errors import UserError
+
+_STATES: dict[str, State] = {"RUNNING": "running", "SUCCEEDED": "succeeded", "FAILED": "failed", "STOPPED": "stopped"}
+_ERRANDS_SECONDS = 150
+_SLOW_START_S = 10
+
+
+def output_of_errand(api: RayApi, command: str) -> bytes:
+    """Runs a short command of our own as a job, and leaves no trace of it."""
+    name, deadline = f"rayflake-errand-{secrets.token_hex(4)}", time.monotonic() + _ERRANDS_SECONDS
+    api.ask("/api/jobs/", {"submission_id": name, "entrypoint": command})
+    while api.ask(f"/api/jobs/{name}")["status"] in ("PENDING", "RUNNING"):
+        if time.monotonic() > deadline:
+            api.ask(f"/api/jobs/{name}/stop", {})
+            raise UserError(f"{api.name} did not finish a short job in {_ERRANDS_SECONDS} s. See its dashboard.")
+        time.sleep(0.1)
+    output = str(api.ask(f"/api/jobs/{name}/logs")["logs"])
+    api.ask(f"/api/jobs/{name}", method="DELETE")
+    return output.encode()
+
+
+class Position:
+    """Ray sends a log from its start each time. This lets each whole line through once."""
+
+    def __init__(self, log: Log) -> None:
+        self._log, self._lock = log, threading.Lock()
+        self._taken, self._unended, self._is_in_opening = 0, b"", True
+
+    def take(self, offset: int, chunk: bytes) -> None:
+        with self._lock:
+            new = chunk[self._taken - offset :]
+            self._taken += len(new)
+            *lines, self._unended = (self._unended + new).split(b"\n")
+            for line in lines:
+                self._is_in_opening &= is_rays_own(line)
+                if not self._is_in_opening:
+                    self._log.write(line + b"\n")
+
+    def finish(self) -> None:
+        if self._unended:
+            self.take(self._taken, b"\n")
+
+
+class WarmJob:
+    def __init__(self, api: RayApi, name: str) -> None:
+        self._api, self._name = api, name
+
+    def _info(self) -> Any:
+        return self._api.ask(f"/api/jobs/{self._name}")
+
+    def _report_of(self, info: Any) -> Report:
+        state, metadata = _STATES.get(info["status"], "waiting"), info.get("metadata") or {}
+        message, reasons = (info.get("message") or "").strip(), []
+        if state == "waiting":
+            reasons.append(Reason("starting", "Waiting for Ray to unpack the job's files and start its driver"))
+        elif state == "failed" and "failed with exit code" not in message:
+            reasons.append(Reason("ray", f"Ray says: {message}"))
+        image, commit = metadata.get(IMAGE_KEY), metadata.get(COMMIT_KEY)
+        return Report(self._name, state, image, commit, info.get("driver_exit_code"), tuple(reasons))
+
+    def _read(self, info: Any, position: Position, *, follows: bool) -> None:
+        if node := info.get("driver_node_id"):
+            offset = 0
+            for chunk in chunks_of(self._api.open_log(self._name, node, follows=follows)):
+                position.take(offset, chunk)
+                offset += len(chunk)
+
+    def _read_rest(self, info: Any, position: Position) -> None:
+        self._read(info, position, follows=False)
+        position.finish()
+
+    def report(self) -> Report:
+        info, log = self._info(), Log()
+        if info["status"] == "FAILED":
+            with suppress(Unreachable, Gone):
+                self._read_rest(info, Position(log))
+        return with_failure(self._report_of(info), log.last_lines)
+
+    def read_log(self, log: Log) -> None:
+        self._read_rest(self._info(), Position(log))
+
+    def follow(self, log: Log, *, may_end_it: bool) -> Report:
+        position, notices, begun = Position(log), Notices(), time.monotonic()
+        reader: threading.Thread | None = None
+        faults: list[OSError] = []
+
+        def stream(info: Any) -> None:
+            try:
+                with suppress(UserError):
+                    self._read(info, position, follows=True)
+            except OSError as error:
+                faults.append(error)
+
+        while not faults:
+            waited = time.monotonic() - begun
+            try:
+                report = self._report_of(info := self._info())
+                if report.has_ended:
+                    if not self._finish(info, position):
+                        log.lose_the_end(self._name)
+                    return with_failure(report, log.last_lines)
+                notices.now(report.reasons if waited > _SLOW_START_S else [])
+                if info.get("driver_node_id") and not (reader and reader.is_alive()):
+                    (reader := threading.Thread(target=stream, args=(info,), daemon=True)).start()
+            except Unreachable:
+                notices.now([f"The connection to {self._api.name} is lost. The job goes on; trying again."])
+                time.sleep(1)
+            time.sleep(min(0.05 + waited / 100, 2))
+        raise faults[0]
+
+    def _finish(self, info: Any, position: Position) -> bool:
+        """The driver's node may have gone with it."""
+        for _ in range(3):
+            with suppress(Unreachable, Gone):
+                self._read_rest(info, position)
+                return True
+            time.sleep(1)
+        return False
+
+    def stop(self) -> None:
+        self._api.ask(f"/api/jobs/{self._name}/stop", {})
+
+    def hang(self) -> dict[str, object]:
+        if not (job_id := self._info().get("job_id")):
+            raise UserError("the job has not joined Ray yet.")
+        return verdict_in(output_of_errand(self._api, f"{HANG_COMMAND} --job {shlex.quote(job_id)}"))
