@@ -9,6 +9,9 @@ let
 in
 buildLayer project "rayflake" {
   files."usr/bin/rayflake" = cli.launcher "/usr/bin/python${project.pythonVersion}" "rayflake_node.commands" "";
+  # Under a name of its own: a job may bring another release's rayflake_node.
+  files."${sitePackages}/rayflake_witness.py".text = readFile ../../python/rayflake_node/hang/witness.py;
+  files."${sitePackages}/rayflake-witness.pth".text = "import rayflake_witness; rayflake_witness.install()\n";
   trees = [{ source = lib.copyFiles "rayflake" ../../python modules; target = sitePackages; owner = "rayflake"; }];
   compile = [ sitePackages ];
 }

@@ -21,6 +21,8 @@ let
     PYTHONUNBUFFERED = "1";
     RAY_USAGE_STATS_ENABLED = "0";
     HF_HUB_DISABLE_TELEMETRY = "1";
+    # The collectives that each rank remembers, for `rayflake doctor --hang`. Older releases of torch keep none.
+    TORCH_FR_BUFFER_SIZE = "2000";
     OMPI_ALLOW_RUN_AS_ROOT = "1";
     OMPI_ALLOW_RUN_AS_ROOT_CONFIRM = "1";
     RAYFLAKE_IMAGE = kind.name;

@@ -78,6 +78,14 @@ def _local_cluster() -> str:
         raise UserError("no Ray cluster runs here. Start one with `ray start --head`, or give --address.") from None
 
 
+def has_local_cluster() -> bool:
+    try:
+        _require_listener(_local_cluster())
+    except (UserError, ModuleNotFoundError):
+        return False
+    return True
+
+
 def _require_listener(address: str) -> None:
     advice = "Use auto on a node of the cluster, or the head's HOST:6379 or ray://HOST:10001."
     try:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from rayflake_node.doctor import nccl_log, nccl_settings
-from rayflake_node.doctor.probes import cuda, gdrcopy, kernels, libfabric, nccl, system
+from rayflake_node.doctor.probes import cuda, gdrcopy, kernels, libfabric, nccl, nvml, system
 from rayflake_node.doctor.probes.fatbin import Target
 from rayflake_node.doctor.probes.isolation import Answer, Probed, isolated
 
@@ -31,6 +31,7 @@ class Node:
     compat_library: Path | None
     driver: Probed[cuda.Driver | cuda.CudaFailure]
     gpus: Probed[list[cuda.Gpu] | cuda.CudaFailure]
+    gpu_health: Probed[list[nvml.Health] | str]
     # By package. None where there is no GPU to read them for.
     kernels: Probed[dict[str, set[Target]]] | None
     nccl_settings: Mapping[str, str]
@@ -72,9 +73,10 @@ def survey(required: frozenset[str], root: Path = Path("/")) -> Node:
     fabric_environment = {"FI_LOG_LEVEL": "warn"} | ({} if use_gpu else {"FI_HMEM": "system"})
     kernel_driver_version = system.kernel_driver_version(root)
     # Probes that use a GPU take turns: one in exclusive mode admits a single process.
-    with ThreadPoolExecutor(1 if use_gpu else 6) as pool:
+    with ThreadPoolExecutor(1 if use_gpu else 7) as pool:
         driver = pool.submit(isolated, cuda.driver, seconds)
         gpus = pool.submit(isolated, partial(cuda.gpus, use_gpu), seconds if use_gpu else QUICK_SECONDS)
+        health = pool.submit(isolated, partial(nvml.health, nvml.find_bindings()), seconds)
         library = pool.submit(isolated, describe_nccl, seconds)
         fabric = pool.submit(isolated, partial(libfabric.describe, "efa", use_gpu), seconds, fabric_environment)
         gdrcopy_opens = pool.submit(isolated, gdrcopy.opens, seconds)
@@ -90,6 +92,7 @@ def survey(required: frozenset[str], root: Path = Path("/")) -> Node:
         compat_library=system.compat_library(root),
         driver=driver.result(),
         gpus=gpus.result(),
+        gpu_health=health.result(),
         kernels=targets.result() if targets else None,
         nccl_settings=settings,
         nccl=library.result(),

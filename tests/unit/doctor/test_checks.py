@@ -14,6 +14,7 @@ from rayflake_node.doctor.probes.fatbin import Target
 from rayflake_node.doctor.probes.isolation import Absent, Answer, Broken
 from rayflake_node.doctor.probes.libfabric import Fabric
 from rayflake_node.doctor.probes.nccl import Nccl, Plugin
+from rayflake_node.doctor.probes.nvml import Health
 from rayflake_node.doctor.probes.system import Adapter, Limit
 from rayflake_node.doctor.result import WARN, Result
 from support.nix import ROOT
@@ -37,6 +38,7 @@ HEALTHY = Node(
     compat_library=None,
     driver=Answer(Driver("/usr/lib64/libcuda.so.580.95.05", (13, 0))),
     gpus=Answer([H100, H100]),
+    gpu_health=Answer([Health(links_up=18), Health(links_up=18)]),
     kernels=Answer({"torch": {Target((8, 0)), Target((9, 0))}}),
     nccl_settings={"NCCL_SOCKET_IFNAME": "^lo,docker"},
     nccl=Answer(NCCL),

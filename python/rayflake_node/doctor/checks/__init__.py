@@ -2,13 +2,26 @@
 
 from collections.abc import Callable
 
-from rayflake_node.doctor.checks import efa, gpu, kernels, limits, nccl, nccl_network, nccl_plugin, ray_token
+from rayflake_node.doctor.checks import (
+    efa,
+    gpu,
+    gpu_health,
+    kernels,
+    limits,
+    nccl,
+    nccl_network,
+    nccl_plugin,
+    ray_token,
+)
 from rayflake_node.doctor.node import Node
 from rayflake_node.doctor.result import Result
 
 CHECKS: dict[str, Callable[[Node], Result]] = {
     "driver": gpu.driver,
     "gpu": gpu.devices,
+    "gpu-memory": gpu_health.memory,
+    "nvlink": gpu_health.links,
+    "gpu-throttling": gpu_health.throttling,
     "kernels": kernels.architectures,
     "nvjitlink": kernels.jit_linker,
     "nccl": nccl.library,

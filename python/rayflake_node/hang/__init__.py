@@ -1,0 +1,1 @@
+"""Telling which rank a running job waits for."""

@@ -1,0 +1,93 @@
+"""Looking at every run of a cluster, or of this machine, until each can be judged."""
+
+import pickle
+import socket
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rayflake_node.doctor.connection import connected, has_local_cluster
+from rayflake_node.hang.collect import dumps_here, ranks_here
+from rayflake_node.hang.verdict import Look, Verdict, judge
+from rayflake_node.hang.waits import Run, runs_in
+
+_PAUSE_S = 1.0
+# The first answer waits for a new worker on each node.
+_NODES_SECONDS = 45.0
+
+
+@dataclass(frozen=True)
+class Nodes:
+    names: list[str]
+    # Calls a function on the named nodes, each with its own argument. One that doesn't answer is left out.
+    call: Callable[[Callable[[Any], Any], Mapping[str, Any]], dict[str, Any]]
+
+
+@contextmanager
+def reaching(address: str | None) -> Iterator[Nodes]:
+    if address is None and not has_local_cluster():
+        yield Nodes([socket.gethostname()], lambda work, given: {name: work(each) for name, each in given.items()})
+        return
+    with connected(address or "auto") as nodes:
+        import ray
+
+        places = {node.name: node.placement() for node in nodes}
+
+        def call(work: Callable[[Any], Any], given: Mapping[str, Any]) -> dict[str, Any]:
+            # It asks for no resource, so it runs beside a job that holds them all.
+            task = ray.remote(num_cpus=0, max_retries=0)(work)
+            pending = {
+                name: task.options(**places[name]).remote(each) for name, each in given.items() if name in places
+            }
+            deadline, answers = time.monotonic() + _NODES_SECONDS, {}
+            for name, reference in pending.items():
+                try:
+                    answers[name] = ray.get(reference, timeout=max(deadline - time.monotonic(), 0.1))
+                except ray.exceptions.RayError:
+                    del places[name]
+            return answers
+
+        yield Nodes(list(places), call)
+
+
+@dataclass(frozen=True)
+class Findings:
+    runs: list[tuple[Run, Verdict | None]]
+    silent_nodes: list[str]
+
+
+def watch(nodes: Nodes, job: str | None) -> Findings:
+    looks: dict[object, list[Look]] = defaultdict(list)
+    settled: dict[object, Verdict | None] = {}
+    begun = None
+    while True:
+        answers = nodes.call(ranks_here, {name: name for name in nodes.names})
+        begun = begun or time.monotonic()
+        runs = runs_in(rank for ranks in answers.values() for rank in ranks if job in (None, rank.job))
+        for key in runs.keys() - settled.keys():
+            looks[key].append(Look(time.monotonic() - begun, runs[key]))
+            verdict, looks_again = judge(looks[key])
+            if not looks_again:
+                settled[key] = verdict
+        if runs.keys() <= settled.keys():
+            judged = [(looks[key][-1].run, verdict) for key, verdict in settled.items()]
+            return Findings(judged, [name for name in nodes.names if name not in answers])
+        time.sleep(_PAUSE_S)
+
+
+def write_dumps(nodes: Nodes, run: Run, folder: Path) -> None:
+    """One file for each rank, as torchfrtrace reads them."""
+    pids = defaultdict(list)
+    for rank in run.values():
+        pids[rank.node].append(rank.pid)
+    answers = nodes.call(dumps_here, pids)
+    folder.mkdir(parents=True, exist_ok=True)
+    for rank in run.values():
+        with suppress(KeyError, ValueError):
+            # Gloo and NCCL have a recorder each.
+            fullest = max(answers[rank.node][rank.pid], key=lambda dump: len(pickle.loads(dump).get("entries", [])))
+            (folder / f"rank_{rank.number}").write_bytes(fullest)
