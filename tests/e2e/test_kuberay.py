@@ -22,9 +22,10 @@ from support.kubernetes import kuberay
 from support.kubernetes.node import CONFIG, NAME, running_node
 from support.kubernetes.ray_cluster import Deployment
 from support.kubernetes.services import S3, Prometheus
+from support.kubernetes.submitter import Submitter
 from support.manifests import manifest_text
 from support.nix import ROOT, nix_build
-from support.projects import write_files
+from support.projects import small_project, write_files
 
 pytestmark = [pytest.mark.stock, pytest.mark.kuberay]
 
@@ -117,6 +118,7 @@ def data(node):
     shutil.copytree(model, folder / "model", copy_function=shutil.copyfile)
     shutil.copytree(ROOT / "examples", folder / "examples")
     shutil.copyfile(ROOT / "LICENSE", folder / "lines.txt")
+    shutil.copyfile(ROOT / "tests/support/hangs/train.py", folder / "hangs.py")
     size, access = {"storage": "1Gi"}, {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
     volume = access | {"capacity": size, "hostPath": {"path": str(folder)}}
     claim = access | {"resources": {"requests": size}, "volumeName": "data"}
@@ -296,6 +298,28 @@ def test_a_projects_table_gives_two_groups_that_get_what_it_says(node, image, da
         "loaders": {"pod": pods["loaders"], **both, "spilled beside scratch": True},
     }
     assert len(labelled) == len(["head", "submitter", *pods])
+
+
+def test_status_names_the_rank_and_the_pod_that_a_submitted_job_waits_for(node, image, s3, data, tmp_path):
+    user = Submitter(node, "default", small_project(tmp_path / "project"), tmp_path)
+    submit = "submit", "--name=hangs", f"--image={image}", *SIZE, *ACCESS, "--", "python", "/data/hangs.py", "stuck"
+    user.connect()
+    try:
+        with user.following(*submit) as job:
+            job.wait_for("rank 2 trains", "stdout")
+            shown = user.rayflake("status", "hangs", check=True).stdout
+            pod = re.search(r"The job hangs: rank 2 on (hangs-\S+-worker-\w+) is stuck in its own code", shown)
+            assert pod, shown
+            assert "in load_batch" in shown
+            # py-spy reads a rank that can't answer, in a pod that has no capability.
+            pid = re.search(r"Rank 2 \(pid (\d+)\)", shown)[1]
+            assert "load_batch" in node.kubectl("exec", pod[1], "--", "py-spy", "dump", f"--pid={pid}").stdout
+            user.rayflake("stop", "hangs", check=True)
+            assert job.finish() == 1
+    finally:
+        user.disconnect()
+        node.kubectl("delete", "rayjob", "hangs", "--ignore-not-found")
+        node.kubectl("delete", "pods", "--now", "--selector=app.kubernetes.io/instance=hangs")
 
 
 def test_a_generated_rayjob_trains_in_two_pods(undisturbed, s3):

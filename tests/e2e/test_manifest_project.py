@@ -8,6 +8,7 @@ import yaml
 from rayflake.cli import main
 from rayflake.image import nix
 from support import offline
+from support.kubernetes.shared_cluster import ray_project
 from support.nix import build_project
 from support.offline import REGISTRY
 from support.projects import assert_refused, built, manifest_digest, rayflake, small_project
@@ -42,3 +43,28 @@ def test_a_manifest_takes_what_was_last_pushed_or_released(tmp_path):
         offline.run("cosign", "generate-key-pair", **options)
         offline.rayflake("release", project, f"--to={REGISTRY}/released", "--key=cosign.key", **options)
         assert taken() == pushed.replace("built", "released")
+
+
+def test_a_job_is_refused_a_push_that_is_older_than_the_folder(tmp_path):
+    project = small_project(tmp_path / "project")
+    manifest = partial(rayflake, "manifest", cwd=project, check=False)
+    with offline.network_with_registry(tmp_path) as network:
+        rayflake("build", project, timeout=1800)
+        pushed = offline.rayflake("build", project, f"--to=docker://{REGISTRY}/built", network=network).stdout.strip()
+    (project / "job.yaml").write_text(manifest("rayjob", check=True).stdout)
+    assert "has changed" not in manifest("rayjob", check=True).stderr
+    (project / "new.py").write_text("")
+    assert_refused(manifest("rayjob"), "would run old code", f"--image {pushed}")
+    assert "has changed since that push" in manifest("raycluster", check=True).stderr
+    assert pushed in manifest("rayjob", f"--image={pushed}", check=True).stdout
+
+
+def test_a_ray_that_takes_no_job_is_refused_with_the_line_to_add(tmp_path):
+    project, line = ray_project(tmp_path / "project", "[tool.uv]", extras=""), 'Add "ray[default]"'
+    assert line in rayflake("plan", project).stdout
+    rayflake("fetch", project, timeout=3600)
+    with offline.network_with_registry(tmp_path) as network:
+        typed = partial(offline.rayflake, network=network, cwd=project, check=False)
+        typed("build", f"--to=docker://{REGISTRY}/built", check=True)
+        assert_refused(typed("manifest", "rayjob"), line)
+        assert_refused(typed("submit", "--", "true"), line)

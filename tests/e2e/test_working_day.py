@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -27,10 +28,11 @@ print("first draft ran on", ray.get(step.remote()))
 """
 
 
-def test_from_a_uv_project_to_a_queued_job_and_an_upgrade(tmp_path):
+def test_from_a_uv_project_to_a_queued_job_and_an_upgrade(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     day = blocks("README.md", "sh")[1].splitlines()
     assert len(day) <= 10
-    plan, try_it, push, submit, wait, logs, upgrade, push_again, diff = day
+    plan, try_it, push, submit, status, logs, upgrade, push_again, diff = day
     project = ray_project(tmp_path / "trainer", "[tool.uv]", {"train.py": TRAIN})
     # As an earlier rayflake locked it.
     with_first_native_pins(project)
@@ -56,11 +58,13 @@ def test_from_a_uv_project_to_a_queued_job_and_an_upgrade(tmp_path):
 
         image = typed(push).stdout.strip()
         kueue.set_queue(node, "training", "default", {"cpu": "1", "memory": "64Gi"})
-        assert image in typed(submit).stderr
-        node.wait_for("the hold", lambda: "insufficient quota" in node.kubectl("describe", "workloads").stdout)
-        assert node.get("pods")["items"] == []
-        kueue.set_queue(node, "training", "default", {"cpu": "16", "memory": "64Gi"})
-        typed(wait)
+        with ThreadPoolExecutor() as pool:
+            submitted = pool.submit(typed, submit)
+            node.wait_for("the hold", lambda: "insufficient quota" in typed(status, check=False).stdout)
+            assert node.get("pods")["items"] == []
+            kueue.set_queue(node, "training", "default", {"cpu": "16", "memory": "64Gi"})
+            assert "second draft ran on tune-" in submitted.result().stdout
+        assert image in typed(status).stdout
         assert "second draft ran on tune-" in typed(logs).stdout
         node.kubectl("delete", "rayjob", "tune")
 

@@ -38,6 +38,7 @@ def hardware(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stand-ins")
     stand_ins.build("cuda", folder / "libcuda.so.1", CUDA_HEADERS)
     stand_ins.build("gdrapi", folder / "libgdrapi.so")
+    stand_ins.build("nvml", folder / "libnvidia-ml.so.1")
     stand_ins.build("nccl", folder / "nccl/libnccl.so.2", CUDA_HEADERS)
     plugin(folder / "libnccl-net.so", 10, stand_ins.build("fabric", folder / "libfabric.so.1"))
     return folder
@@ -85,7 +86,7 @@ def test_the_gate_admits_a_stand_in_node(gate):
     assert checks["efa"]["summary"] == "libfabric 2.6 finds 2 EFA devices"
     assert checks["nccl-network"]["summary"] == "NCCL chose EFA"
     assert checks["nccl-plugin"]["summary"] == "aws-ofi-nccl 1.21 with NCCL 2.99.1 is untested"
-    assert with_status(checks, "pass") >= {"kernels", "nvjitlink"}
+    assert with_status(checks, "pass") >= {"kernels", "nvjitlink", "gpu-memory", "nvlink", "gpu-throttling"}
     assert "torch" in checks["kernels"]["summary"]
     # The stand-in is a second NCCL, and the doctor must see that torch would get it.
     assert checks["nccl"]["summary"].startswith("NCCL 2.99.1")
@@ -102,12 +103,21 @@ def test_the_gate_admits_a_stand_in_node(gate):
         ("sockets", "nccl-network", "fail", "NET/OFI initialization failed"),
         ("host-memory", "efa-gpu-memory", "fail", "not compiled with FI_HMEM"),
         ("gdrdrv", "gdrdrv", "warn", "gdrdrv module"),
+        ("ecc", "gpu-memory", "fail", "GPU 1 has had 3 uncorrected errors"),
+        ("remap", "gpu-memory", "fail", "GPU 1 has a bad row"),
+        ("lost", "gpu-memory", "fail", "GPU 1 can't be read"),
+        ("nvlink", "nvlink", "fail", "GPU 1 has 17 up, and others have 18"),
+        ("heat", "gpu-throttling", "warn", "GPU 1 is slowed by heat"),
     ],
 )
 def test_faults_of_the_stand_in_node(gate, fault, name, status, words):
     check = gate(STAND_IN_FAULT=fault)[name]
     assert check["status"] == status
     assert words in check["cause"]
+
+
+def test_a_gpu_without_ecc_is_healthy(gate):
+    assert gate(STAND_IN_FAULT="no-ecc")["gpu-memory"]["status"] == "pass"
 
 
 def test_a_driver_that_hangs_does_not_hang_the_doctor(hardware):

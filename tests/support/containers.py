@@ -26,10 +26,10 @@ class Container:
 
 
 @contextmanager
-def running(image, *command, options=()):
+def running(image, *command, options=(), network="none"):
     name = f"rayflake-test-{secrets.token_hex(4)}"
     try:
-        podman("run", "--detach", f"--name={name}", "--network=none", *RUN_OPTIONS, *options, image, *command)
+        podman("run", "--detach", f"--name={name}", f"--network={network}", *RUN_OPTIONS, *options, image, *command)
         yield Container(name)
     finally:
         podman("rm", "--force", "--time=0", name, check=False)

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 DEPLOYMENT_PAGES = ("docs/kubernetes.md", "docs/ec2.md", "docs/monitoring.md")
 SHARED_CLUSTER_PAGE = "docs/shared-cluster.md"
 # Their commands take the image from the project's last push.
-PROJECT_PAGES = ("README.md", SHARED_CLUSTER_PAGE, "docs/workbench.md")
+PROJECT_PAGES = (SHARED_CLUSTER_PAGE, "docs/workbench.md")
 _PLACEHOLDERS = {
     "REF": "registry.example.com/trainer:1",
     "EFA_REF": "registry.example.com/trainer:1-efa",

@@ -15,7 +15,8 @@ _MOST_FRAMES, _MOST_STACKS = 8, 3
 
 def ranks_in_words(numbers: Iterable[int]) -> str:
     """`ranks 0-2 and 7`."""
-    ordered, spans = sorted(numbers), []
+    ordered = sorted(numbers)
+    spans: list[str] = []
     for _, pairs in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
         span = [number for _, number in pairs]
         spans += [f"{span[0]}-{span[-1]}"] if len(span) > 2 else map(str, span)

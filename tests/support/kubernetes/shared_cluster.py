@@ -21,7 +21,7 @@ def shared_cluster(folder):
         yield node
 
 
-def ray_project(folder, settings="", files=None):
+def ray_project(folder, settings="", files=None, extras="default"):
     """A locked project with the stock image's Ray, and no torch. `settings` ends its pyproject.toml."""
     locked = tomllib.loads((ROOT / "poetry.lock").read_text())["package"]
     [version] = (package["version"] for package in locked if package["name"] == "ray")
@@ -30,7 +30,7 @@ def ray_project(folder, settings="", files=None):
         name = "trainer"
         version = "1"
         requires-python = "==3.13.*"
-        dependencies = ["ray[default]=={version}"]
+        dependencies = ["ray[{extras}]=={version}"]
     """
     rayflake("lock", write_files(folder, {"pyproject.toml": head + settings, **(files or {})}))
     return folder

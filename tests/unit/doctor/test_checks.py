@@ -74,6 +74,10 @@ SM_80, PTX_80 = Target((8, 0)), Target((8, 0), is_ptx=True)
 SLOW = Broken("no answer in 2 s", timed_out=True)
 
 
+def second_gpu(**health):
+    return {"gpu_health": Answer([Health(links_up=18), replace(Health(links_up=18), **health)])}
+
+
 def env(**variables):
     return {"environment": variables}
 
@@ -234,6 +238,16 @@ CASES = [
     ("memlock", {"memlock": Limit(65536, None)} | OPTIONAL, "warn", "ulimit -l unlimited"),
     ("memlock", SMALL_MEMLOCK | {"may_lock_any_memory": True}, "pass", "unlimited"),
     ("memlock", SMALL_MEMLOCK | NO_EFA | OPTIONAL, "skip", "8 MiB"),
+    ("gpu-memory", {}, "pass", "no uncorrected error"),
+    ("gpu-memory", second_gpu(remap_has_failed=True), "fail", "Replace the node"),
+    ("gpu-memory", second_gpu(uncorrected_errors=1) | OPTIONAL, "warn", "GPU 1 has had 1 uncorrected error"),
+    ("gpu-memory", {"gpu_health": Answer("Driver Not Loaded")}, "skip", "Driver Not Loaded"),
+    ("nvlink", {}, "pass", "18 links"),
+    ("nvlink", second_gpu(links_up=16), "fail", "GPU 1 has 16 up"),
+    ("nvlink", second_gpu(links_up=0), "warn", "GPU 1 has 0 up"),
+    ("nvlink", {"gpu_health": Answer([Health(), Health()])}, "skip", "no NVLink"),
+    ("gpu-throttling", {}, "pass", "no GPU is slowed"),
+    ("gpu-throttling", second_gpu(throttled_by=("heat",)), "warn", "GPU 1 is slowed by heat"),
     ("open-files", {}, "pass", "65536"),
     ("open-files", {"open_files": Limit(1024, 524288)}, "warn", "ulimit -n 65536"),
     ("open-files", {"open_files": Limit(1024, 4096)}, "warn", "--ulimit nofile"),

@@ -82,8 +82,8 @@ def test_the_command_reports_every_check_by_its_lasting_name(capsys):
     assert status == (0 if printed["ok"] else 1)
     assert printed["required"] == ["efa", "gpu"]
     assert " ".join(check["name"] for check in printed["nodes"][0]["checks"]) == (
-        "driver gpu kernels nvjitlink nccl nccl-interface nccl-network nccl-plugin nccl-infiniband "
-        "efa efa-gpu-memory gdrdrv memlock open-files shm ray-token"
+        "driver gpu gpu-memory nvlink gpu-throttling kernels nvjitlink nccl nccl-interface nccl-network nccl-plugin "
+        "nccl-infiniband efa efa-gpu-memory gdrdrv memlock open-files shm ray-token"
     )
 
 

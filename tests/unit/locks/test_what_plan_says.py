@@ -163,7 +163,7 @@ def test_a_plan_without_ray_says_where_ray_is(project, says):
     note += 'Choose one under [tool.rayflake], as in extras = ["rl"].'
     assert says("plan", folder).out.splitlines()[-1] == note
     assert "no Ray" not in says("plan", project([], tables + '[tool.rayflake]\nextras = ["rl"]')).out
-    assert 'The image has no Ray. Add "ray[train]"' in says("plan", uv_lock(project([]))).out
+    assert 'The image has no Ray. Add "ray[default,train]"' in says("plan", uv_lock(project([]))).out
     assert "no Ray, which is in the group `image`." in says("plan", poetrys_main_group(folder.parent)).out
 
 

@@ -1,0 +1,112 @@
+"""`rayflake submit --address` on a real Ray cluster that is already up."""
+
+import json
+import re
+
+import pytest
+
+from support.kubernetes.shared_cluster import ray_project
+from support.podman import run_in
+from support.projects import assert_refused, commit_all, git, write_files
+from support.warm_cluster import DASHBOARD, REPOSITORY, warm_cluster
+
+JOB = """
+import importlib.metadata, os, sys, ray
+
+@ray.remote(num_cpus=1)
+def look():
+    from model import words
+    import {module} as package
+    return words.GREETING, package.__name__, importlib.metadata.version(package.__name__), os.environ.get("TEXT")
+
+ray.init()
+print("saw", ray.get(look.remote()))
+print("old code:", os.path.exists("gone.py"))
+"""
+FILES = {"model/__init__.py": "", "model/words.py": "GREETING = 'first'", "gone.py": "", ".gitignore": "private.py"}
+ODD_TEXT = "$HOME ${PATH} `id` é"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    project = ray_project(tmp_path_factory.mktemp("project"), "[tool.uv]", FILES)
+    with warm_cluster(tmp_path_factory.mktemp("cluster"), commit_all(project), workers=1) as cluster:
+        yield cluster
+
+
+def depend_on(cluster, requirement):
+    file = cluster.project / "pyproject.toml"
+    file.write_text(file.read_text().replace("dependencies = [", f'dependencies = ["{requirement}", '))
+    cluster.lock()
+
+
+def own_lines(output):
+    return re.findall(r"(?m)^(?:saw|old code:) .*", output)
+
+
+def test_an_edit_and_a_new_package_reach_the_workers_and_the_named_image_gives_the_same(cluster):
+    write_files(cluster.project, {"model/words.py": "GREETING = 'second'", "job.py": JOB.format(module="ujson")})
+    (cluster.project / "gone.py").unlink()
+    depend_on(cluster, "ujson==5.10.0")
+    commit = git(commit_all(cluster.project), "rev-parse", "HEAD").stdout.strip()
+
+    first = cluster.submit("--json", f"--env=TEXT={ODD_TEXT}", "--", "python", "job.py")
+    report = json.loads(first.stdout)
+    assert own_lines(first.stderr) == [f"saw {('second', 'ujson', '5.10.0', ODD_TEXT)}", "old code: False"]
+    assert "Sent the code, ujson 5.10.0" in first.stderr
+    assert (report["state"], report["commit"]) == ("succeeded", commit)
+    assert report["image"].startswith(f"{REPOSITORY}@sha256:")
+
+    with cluster.pulled(report["image"]) as image:
+        again = run_in(image, "python", "job.py", options=["--shm-size=1g", f"--env=TEXT={ODD_TEXT}"])
+    assert own_lines(again.stdout) == own_lines(first.stderr)
+
+    # Another machine has only the cluster's word.
+    elsewhere = {"XDG_STATE_HOME": str(cluster.project.parent / "elsewhere")}
+    asked = cluster.rayflake("status", report["name"], f"--address={DASHBOARD}", "--json", variables=elsewhere)
+    assert json.loads(asked.stdout) == report
+    logged = cluster.rayflake("logs", report["name"], f"--address={DASHBOARD}", variables=elsewhere)
+    assert own_lines(logged.stdout) == own_lines(first.stderr)
+
+    repeated = cluster.submit("--", "python", "-c", "import ujson; print('there')")
+    assert repeated.stdout == "there\n"
+    assert "Sent" not in repeated.stderr
+
+
+def test_a_failed_job_gives_its_status_and_the_failed_workers_last_lines(cluster):
+    script = """import ray, sys, time
+@ray.remote(num_cpus=1)
+def step():
+    print("about to fail"); time.sleep(1)
+    raise ValueError("no data")
+try:
+    ray.get(step.remote())
+except ValueError as error:
+    print(error); sys.exit(3)
+"""
+    result = cluster.submit("--", "python", "-c", script, check=False)
+    assert result.returncode == 3, result.stderr
+    assert re.search(r"The last lines of step \(pid \d+ on 127.0.0.11\):\n  about to fail", result.stderr), (
+        result.stderr
+    )
+
+
+def test_a_job_that_is_left_running_can_be_stopped(cluster):
+    name = cluster.submit("--no-wait", "--", "sleep", "600").stdout.strip()
+    assert re.match(f"The job {name} is (waiting|running)", cluster.rayflake("status", name).stdout)
+    cluster.rayflake("stop", name)
+    followed = cluster.rayflake("logs", "-f", name, check=False)
+    assert (followed.returncode, "was stopped" in followed.stderr) == (1, True), followed.stderr
+
+
+def test_what_would_not_run_as_the_image_does_is_refused(cluster):
+    write_files(cluster.project, {"private.py": ""})
+    assert_refused(cluster.submit("--", "python", "private.py", check=False), "private.py", "include")
+    assert_refused(cluster.submit("--", "python", "/workspace/model/words.py", check=False), "is the old one")
+    assert_refused(cluster.submit("--workers=3", "--", "true", check=False), "--workers")
+    assert_refused(cluster.submit("--", "true", variables={"RAY_AUTH_TOKEN": "0"}, check=False), "refuses the token")
+
+    with (cluster.project / "pyproject.toml").open("a") as file:
+        file.write('\n[tool.rayflake]\nnative-packages = ["tree"]\n')
+    cluster.lock()
+    assert_refused(cluster.submit("--", "true", check=False), "tree is absent on the cluster", "roll this one")

@@ -1,0 +1,30 @@
+"""Mistakes on the command line, which need no cluster to be seen."""
+
+import pytest
+
+from rayflake.cli import main
+from support.projects import small_project
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["submit"], "rayflake submit -- python train.py"),
+        (["submit", "--entrypoint=true", "--", "true"], "Leave one out"),
+        (["submit", "--to=oci:folder", "--", "true"], "docker://REGISTRY/NAME"),
+        (["submit", "--to=docker://example.com/a", "--image=example.com/a:1", "--", "true"], "nothing to push"),
+        (["submit", "--name=Not_Valid", "--", "true"], "--name"),
+        (["submit", "--address=ray://head:10001", "--", "true"], "Ray's dashboard"),
+        (["submit", "--address=http://me:s3cret@head", "--", "true"], "RAY_AUTH_TOKEN"),
+        (["submit", "--address=head:8265", "--gpus=1", "--", "true"], "--gpus is for a job with a cluster of its own"),
+        (["submit", "--", "true"], "kubectl must be on PATH"),
+        (["status", "../other"], "not the name of a job"),
+    ],
+)
+def test_it_names_the_cause_and_the_fix(arguments, words, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(small_project(tmp_path / "project"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert main(arguments) == 1
+    error = capsys.readouterr().err
+    assert words in error
+    assert "s3cret" not in error
