@@ -3,11 +3,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from support.gated_site import Site, gated_registry
 from support.installed import install_cli
 from support.nix import ROOT
+from support.podman import load
 from support.process import run
+from support.projects import built, small_project
 from support.registry import running_registry
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -16,6 +19,14 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 def pytest_itemcollected(item):
     if {"eks_image", "ec2_image"} & set(item.fixturenames):
         item.add_marker(pytest.mark.stock)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _common_layers(tmp_path_factory):
+    """Without an image that stays, one worker's `podman rmi` deletes the layers that another is loading onto."""
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        with FileLock(tmp_path_factory.getbasetemp().parent / "common-layers.lock"):
+            load(built(small_project(tmp_path_factory.mktemp("common") / "project")), "localhost/rayflake-common:1")
 
 
 def _in_podman(kind):

@@ -39,7 +39,7 @@ def test_a_faulty_lock(fault, tmp_path):
     assert_refused(result, *words)
     # Without the progress of what an empty store lacks.
     assert len([line for line in result.stderr.splitlines() if not line.startswith("[")]) < 10
-    assert {file: file.read_bytes() for file in project.iterdir()} == before
+    assert {file: file.read_bytes() for file in project.iterdir() if file.name != ".rayflake"} == before
 
 
 @pytest.mark.parametrize(
@@ -92,9 +92,9 @@ def test_a_full_disk_is_named_and_the_next_try_works(tmp_path):
     tiny = tmp_path / "tiny"
     tiny.mkdir()
     script = 'mount -t tmpfs -o size=4m tmpfs "$1" && TMPDIR=$1 exec python -m rayflake build "$2"'
-    # The first doesn't fit as the CLI's copy, and the second not as the builder's too.
-    for megabytes, words in ((8, "the disk is full."), (3, "the disk is full, while writing layer-code")):
+    # The first doesn't fit as the CLI's copy, and the second not as the layer's tar too.
+    for megabytes in (8, 3):
         (project / "big.py").write_bytes(os.urandom(megabytes * 2**20))
         result = run("unshare", "--mount", "sh", "-c", script, "-", tiny, project, check=False)
-        assert_refused(result, words, "Free space")
+        assert_refused(result, "the disk is full.", f"Free space in {tiny}")
     rayflake("build", project)

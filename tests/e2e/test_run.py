@@ -103,6 +103,19 @@ def test_with_no_command_it_is_a_shell_on_the_terminal(caller):
     os.close(keyboard)
 
 
+@with_podman_as_root
+def test_as_a_cluster_it_sees_an_edit_and_no_file_that_the_image_lacks(caller):
+    look = "--no-network", "--", "sh", "-c", "cat draft.py .env; true"
+    try:
+        for draft in ("# first\n", "# second\n"):
+            write_files(caller.project, {"draft.py": draft, ".env": "A=1\n"})
+            assert caller.run("--as-cluster", *look).stdout == draft
+        assert caller.run(*look).stdout == "# second\nA=1\n"
+    finally:
+        for name in ("draft.py", ".env"):
+            (caller.project / name).unlink()
+
+
 def test_a_signal_reaches_the_command(caller):
     with started(caller, "--no-network", "bash", "-c", "trap 'exit 9' TERM; echo; sleep 600 & wait") as client:
         client.send_signal(signal.SIGTERM)

@@ -70,7 +70,7 @@ def test_an_edit_and_a_new_package_reach_the_workers_and_the_named_image_gives_t
 
     repeated = cluster.submit("--", "python", "-c", "import ujson; print('there')")
     assert repeated.stdout == "there\n"
-    assert "Sent" not in repeated.stderr
+    assert re.findall(r"(?m)^rayflake: (\w+)", repeated.stderr) == ["Submitted"]
 
 
 def test_a_failed_job_gives_its_status_and_the_failed_workers_last_lines(cluster):

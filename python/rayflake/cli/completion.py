@@ -35,6 +35,9 @@ def run(args: argparse.Namespace) -> int:
             argument.complete = shtab.FILE
         elif (argument.dest, argument.metavar) == ("image", "NAME"):
             argument.choices = list(KINDS)
+        elif not argument.option_strings and not argument.choices:
+            # With nothing to offer for an argument, zsh would complete no flag before it.
+            argument.complete = {"zsh": "_guard '^-*' name"}
         # zsh would take what follows a colon for a command.
         if ":" in str(argument.metavar):
             argument.metavar = argument.dest.upper()

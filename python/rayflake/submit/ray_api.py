@@ -92,8 +92,8 @@ class RayApi:
 
     def open_log(self, job: str, node: str, *, follows: bool) -> urllib3.BaseHTTPResponse:
         """From its first byte. One that is followed never ends."""
-        query = urlencode({"node_id": node, "filename": f"job-driver-{job}.log", "lines": -1, "interval": 0.05})
-        path = f"/api/v0/logs/{'stream' if follows else 'file'}?{query}"
+        query = urlencode({"node_id": node, "filename": f"job-driver-{job}.log", "lines": -1})
+        path = f"/api/v0/logs/stream?{query}&interval=0.05" if follows else f"/api/v0/logs/file?{query}"
         return self._request("GET", path, preload_content=False, timeout=_STREAM_TIMEOUT)
 
 
