@@ -77,7 +77,7 @@ def test_an_efa_image_is_the_default_one_with_our_parts_for_condas_libfabric():
 @pytest.mark.parametrize("kind", ["eks", "eks-efa", "ec2-efa"])
 def test_only_an_efa_image_turns_off_huge_pages_and_hides_infiniband(kind):
     config = f'lib.findFirst (part: part.name == "config-{kind}") null (buildImage stock "{kind}").parts'
-    environment = json.loads(json.loads(evaluate(f"({config}).spec").stdout))["environment"]
+    environment = json.loads(json.loads(evaluate(f"({config}).spec").stdout))["environment"]["stock"]
     expected = ("0", "rdmap") if kind.endswith("-efa") else (None, None)
     assert (environment.get("FI_EFA_USE_HUGE_PAGE"), environment.get("NCCL_IB_HCA")) == expected
 

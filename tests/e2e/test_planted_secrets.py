@@ -114,8 +114,9 @@ def leaks(project, planted, older, said):
         (place, where) for place, secret in planted.items() for where, text in texts.items() if secret.encode() in text
     ]
     # With every other layer's sources, and every derivation.
-    stored = set(run("nix-store", "--query", "--requisites", links / "base", links / "oci").stdout.split()) - older
-    assert any(path.endswith("-layer-code.drv") for path in stored)
+    stored = set(run("nix-store", "--query", "--requisites", links / "base").stdout.split())
+    assert any(path.endswith("-layer-inventory.drv") for path in stored)
+    stored -= older
     listed = run("grep", "-rFos", "-a", "-f", "-", *stored, input="\n".join(planted.values()), check=False).stdout
     return found + listed.splitlines()
 

@@ -8,6 +8,9 @@ from rayflake.plan.renew_stock import stock_plans
 from support.nix import ROOT, copy_of
 from support.process import run
 
+# These follow from every layer.
+SUMMING_UP = ("config-eks", "audit", "image-eks.json")
+
 
 def derivations(flake):
     image = run("nix", "eval", "--raw", f"{flake}#eks-image.drvPath").stdout
@@ -44,7 +47,7 @@ def test_the_docs_the_tests_and_stray_bytecode_rebuild_nothing(stock, tmp_path):
         ("rayflake/cli/build.py", set()),
         ("rayflake/plan/planner.py", set()),
         ("rayflake/deploy/pods.py", set()),
-        ("rayflake_node/doctor/report.py", {"layer-rayflake", "image-eks.json"}),
+        ("rayflake_node/doctor/report.py", {"layer-rayflake", "layer-inventory", *SUMMING_UP}),
     ],
 )
 def test_only_the_commands_that_run_in_an_image_rebuild_a_layer(module, layers, stock, tmp_path):
@@ -58,7 +61,7 @@ def test_the_layer_builder_downloads_and_compiles_nothing_again(stock, tmp_path)
     append(flake / "python/rayflake_builders/image/layer.py", "# edited\n")
     names = rebuilt(flake, stock)
     assert "layer-torch" in names
-    assert {name for name in names if not name.startswith("layer-")} == {"loader-index", "audit", "image-eks.json"}
+    assert {name for name in names if not name.startswith("layer-")} == {"loader-index", *SUMMING_UP}
 
 
 def test_another_ray_rebuilds_its_own_layer_and_the_inventory(stock, tmp_path):
@@ -74,6 +77,5 @@ def test_another_ray_rebuilds_its_own_layer_and_the_inventory(stock, tmp_path):
         "layer-inventory",
         "loader-index",
         "layer-loader",
-        "audit",
-        "image-eks.json",
+        *SUMMING_UP,
     }

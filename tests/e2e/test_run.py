@@ -117,7 +117,7 @@ def test_as_a_cluster_it_sees_an_edit_and_no_file_that_the_image_lacks(caller):
 
 
 def test_a_signal_reaches_the_command(caller):
-    with started(caller, "--no-network", "bash", "-c", "trap 'exit 9' TERM; echo; sleep 600 & wait") as client:
+    with started(caller, "--no-network", "bash", "-c", "trap 'exit 9' TERM; echo; while :; do sleep 1; done") as client:
         client.send_signal(signal.SIGTERM)
         assert client.wait(120) == 9
 

@@ -164,7 +164,7 @@ def test_a_build_with_no_change_starts_no_nix_and_still_sees_a_new_key(tmp_path,
     before = built(project)
     for slow_call in ("bootstrap", "evaluate", "realise", "keep"):
         monkeypatch.delattr(nix, slow_call)
-    assert built_here(project) == before.resolve()
+    assert manifest_digest(built_here(project)) == manifest_digest(before)
 
     (project / "hello.py").write_text(f"'''-----BEGIN PRIVATE KEY-----\n{'A' * 64}'''")
     assert_refused(rayflake("build", project, check=False), "holds a private key")

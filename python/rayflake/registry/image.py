@@ -27,6 +27,7 @@ from rayflake.registry.repository import Repository
 from rayflake_core.errors import UserError
 
 INVENTORY = "/usr/share/rayflake/inventory.json"
+MAKEUP = "/usr/share/rayflake/makeup.json"
 _DAMAGE = (ValueError, csv.Error, tarfile.TarError, zstandard.ZstdError, zlib.error, gzip.BadGzipFile, EOFError)
 _SOURCES = "Give an OCI layout (`rayflake build --to oci:DIR`, `nix build .#IMAGE.oci`) or docker://REGISTRY/NAME:TAG."
 

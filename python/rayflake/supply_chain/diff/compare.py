@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
-from rayflake.registry.image import INVENTORY, Image, Layer
+from rayflake.registry.image import INVENTORY, MAKEUP, Image, Layer
 from rayflake.supply_chain.diff.files import PackageKey, changed_files
 
 Packages = dict[PackageKey, dict[str, Any]]
@@ -15,6 +15,8 @@ def compare(old: Image, new: Image) -> dict[str, Any]:
     packages = list(_changed_packages(before, after))
     explained = {(each["type"], each["name"]) for each in packages if each["change"] != "rebuilt"}
     files = changed_files(*_layers_to_read(old, new, explained), explained)
+    # These only say again what else has changed.
+    restatements = (MAKEUP, INVENTORY) if packages else (MAKEUP,)
     return {
         "a": {"reference": old.reference, "digest": old.digest},
         "b": {"reference": new.reference, "digest": new.digest},
@@ -23,7 +25,7 @@ def compare(old: Image, new: Image) -> dict[str, Any]:
         "packages": packages,
         "layers": list(_changed_layers(old.layers, new.layers)),
         "config": list(_changed_settings(old.settings, new.settings)),
-        "files": [file for file in files if not (packages and file["path"] == INVENTORY)],
+        "files": [file for file in files if file["path"] not in restatements],
     }
 
 
