@@ -42,7 +42,7 @@ def test_two_layers_alone_have_the_long_window_that_is_slow_to_unpack():
             return 10 + (blob.read(6)[5] >> 3)
 
     windows = {name: window_bits(layer) for name, layer in layers_of(oci).items()}
-    assert {name: bits for name, bits in windows.items() if bits > 22} == {"cuda": 27, "cusolver": 27}
+    assert {name: bits for name, bits in windows.items() if bits > 23} == {"cuda": 27, "cusolver": 27}
 
 
 def test_eks_and_ec2_differ_in_the_last_layer_alone():

@@ -105,6 +105,8 @@ def test_a_project_that_the_first_release_made_builds_with_the_same_packages(cli
     assert {name: (project / name).read_bytes() for name in before} == before
     oci = project / ".rayflake/eks/oci"
     packages = open_image(str(oci), oci).inventory["packages"]
-    listed = ["{type} {name} {version} {file} {sha256}".format(**package) for package in packages]
+    # The driver's stub is rayflake's own addition to an image with nvcc, and no lock holds it.
+    locked = (package for package in packages if package["name"] != "cuda-driver-dev_linux-64")
+    listed = ["{type} {name} {version} {file} {sha256}".format(**package) for package in locked]
     assert listed == (FIXTURES / "released/trainer-packages.txt").read_text().splitlines()
     assert run_in(load(oci, "localhost/rayflake-test:released"), "ls").stdout == "train.py\n"

@@ -20,7 +20,7 @@ _COMPRESSORS = {
     ],
 }
 # 2^27 bytes is the largest window that decoders take unasked.
-_LONG_WINDOW = ["--long=27"]
+_LONG_WINDOW = ["--long=27", "--zstd=wlog=27"]
 
 
 def write_blob(entries: Mapping[str, Entry], blob: Path, compression: str, *, long_window: bool = False) -> str:
