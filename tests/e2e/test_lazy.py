@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from functools import partial
+from functools import cache, partial
 from types import SimpleNamespace
 
 import pytest
@@ -38,7 +38,12 @@ def made_lazy(project):
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lazy")
     with running_registry(folder) as address:
-        node = partial(empty_node, programs=built_runtime(folder / "programs"), storage=folder / "storage")
+        programs = cache(partial(built_runtime, folder / "programs"))
+
+        def node(*arguments, **options):
+            """Compiling containerd and the snapshotter takes minutes, so a test that calls this is slow."""
+            return empty_node(*arguments, programs=programs(), storage=folder / "storage", **options)
+
         yield SimpleNamespace(address=address, node=node, folder=folder)
     shutil.rmtree(folder)
 
@@ -53,6 +58,7 @@ def small(site):
     return SimpleNamespace(project=project, digest=manifest_digest(oci), size=size, oci=oci)
 
 
+@pytest.mark.slow
 def test_python_starts_on_a_part_of_the_image_and_the_rest_is_as_without_the_snapshotter(site, small, tmp_path):
     with site.node(tmp_path / "node", snapshotter_settings=NO_BACKGROUND_FETCH) as node:
         node.pull("small:1", "soci")
@@ -65,6 +71,7 @@ def test_python_starts_on_a_part_of_the_image_and_the_rest_is_as_without_the_sna
         assert node.bash("small:1", "overlayfs", EVERYTHING) == lazily
 
 
+@pytest.mark.slow
 def test_without_the_registry_what_was_read_still_works_and_the_rest_fails_until_it_is_back(site, small, tmp_path):
     with site.node(tmp_path / "node", snapshotter_settings=NO_BACKGROUND_FETCH) as node:
         node.pull("small:1", "soci")
