@@ -1,7 +1,11 @@
-"""`rayflake doctor --hang` on Ray Train with Gloo, in the stock image with no capability and default settings."""
+"""`rayflake doctor --hang` on Ray Train with Gloo, in the stock image with no capability and default settings.
+
+Each job takes a minute on two cores, so most are slow. test_kuberay.py has a stuck rank under the operator.
+"""
 
 import json
 import re
+import secrets
 import shlex
 from contextlib import contextmanager
 
@@ -19,6 +23,7 @@ HEAD = "ray start --head --num-cpus=4 --object-store-memory=200000000 --include-
 def node(eks_image):
     # On two cores, Ray's own processes would starve the workers.
     options = *RESTRICTED, f"--volume={ROOT}/tests/support:/support:ro", "--env=RAY_worker_niceness=0"
+    options += (f"--env=RAY_AUTH_TOKEN={secrets.token_hex()}",)
     with running(eks_image, *HEAD.split(), options=options) as node:
         node.eventually("ray status >/dev/null 2>&1")
         yield node
@@ -32,7 +37,7 @@ def training(node, case, variables=""):
         node.eventually('[ "$(grep -c " trains" /tmp/log)" -ge 4 ]')
         yield
     finally:
-        print(node.bash(f"cat /tmp/log; kill -9 {pid} || true"))
+        print(node.bash(f"grep -v PlacementGroupCleaner /tmp/log; kill -9 {pid} || true"))
 
 
 def switch_to(node, case):
@@ -55,16 +60,12 @@ def outline(run):
 
 def without_figures(text):
     """What differs from run to run."""
-    return re.sub(r"[\d.]+|(?<= on )[\w-]+|/\S+/", "", text).strip()
+    return re.sub(r"(?<= on )\w+|\d+", "", text).strip()
 
 
-def test_a_healthy_job_gets_no_verdict_and_a_stuck_rank_is_shown_with_its_stack(node):
-    with training(node, "healthy"):
-        run, _ = examine(node)
-        assert run["verdict"] is None
-        assert [rank["rank"] for rank in run["ranks"]] == [0, 1, 2, 3]
-
-        switch_to(node, "stuck")
+@pytest.mark.slow
+def test_a_stuck_rank_is_shown_with_its_stack(node):
+    with training(node, "stuck"):
         run, text = examine(node, "--dump=/tmp/dumps")
         assert outline(run) == ("stuck", "all_reduce", [0, 1, 3], [2])
         assert [frame["function"] for frame in run["ranks"][2]["stack"]] == ["train", "load_batch"]
@@ -86,8 +87,13 @@ def test_a_healthy_job_gets_no_verdict_and_a_stuck_rank_is_shown_with_its_stack(
         assert "in load_batch" in text
 
 
-def test_a_slow_job_is_told_from_one_whose_rank_has_returned(node):
-    with training(node, "slow"):
+def test_one_job_is_healthy_then_slow_and_then_loses_a_rank(node):
+    with training(node, "healthy"):
+        run, _ = examine(node)
+        assert run["verdict"] is None
+        assert [rank["rank"] for rank in run["ranks"]] == [0, 1, 2, 3]
+
+        switch_to(node, "slow")
         run, text = examine(node)
         assert outline(run) == ("slow", "all_reduce", [0, 2, 3], [1])
         assert "in load_batch" in text
@@ -100,6 +106,7 @@ def test_a_slow_job_is_told_from_one_whose_rank_has_returned(node):
         assert "has returned" in text
 
 
+@pytest.mark.slow
 def test_a_rank_that_was_killed(node):
     # Ray Train would otherwise notice within seconds, which it can't when a node only falls silent.
     with training(node, "killed", "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S=600"):
@@ -108,6 +115,7 @@ def test_a_rank_that_was_killed(node):
         assert "was killed or crashed" in text
 
 
+@pytest.mark.slow
 def test_ranks_that_called_different_collectives(node):
     with training(node, "mismatch"):
         run, text = examine(node)
@@ -116,6 +124,7 @@ def test_ranks_that_called_different_collectives(node):
         assert re.search(r"Ranks 0, 2 and 3 on \S+ called all_reduce\(Float\[8\]\)", text)
 
 
+@pytest.mark.slow
 def test_a_process_group_that_never_formed(node):
     with training(node, "never-formed"):
         run, _ = examine(node)
