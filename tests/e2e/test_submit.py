@@ -12,7 +12,7 @@ from support.kubernetes.node import NAME, REGISTRY
 from support.kubernetes.ray_cluster import Deployment
 from support.kubernetes.shared_cluster import ray_project, shared_cluster
 from support.kubernetes.submitter import Submitter
-from support.projects import assert_refused, rayflake, write_files
+from support.projects import assert_refused, rayflake, small_project, write_files
 
 pytestmark = [pytest.mark.slow, pytest.mark.kuberay]
 
@@ -227,12 +227,26 @@ def test_a_secret_that_the_user_may_not_read_is_missed_by_the_pods(node, user):
     assert kinds(user, "lacks") == {"missing-secret"}
 
 
-def test_the_doctors_finding_ends_the_job(node, user):
+def test_the_doctors_finding_ends_the_job(node, user, tmp_path):
     # The node only claims to have these devices.
     devices = {"status": {"capacity": {"nvidia.com/gpu": "1", "vpc.amazonaws.com/efa": "1"}}}
     node.kubectl("patch", "node", NAME, "--subresource=status", f"--patch={json.dumps(devices)}")
     node.kubectl("label", "node", NAME, "node.kubernetes.io/instance-type=g5.8xlarge", "topology.kubernetes.io/zone=a")
-    result = user.rayflake("submit", TO, "--instance-type=g5.8xlarge", "--efa=1", "--", "true")
+    # By its digest alone, `submit` can't tell that it is no EFA image.
+    image = user.rayflake("build", TO, check=True).stdout.strip()
+    untold = small_project(tmp_path / "other")
+    result = user.rayflake(
+        "submit",
+        f"--image={image}",
+        f"--project={untold}",
+        "--cpus=1",
+        "--memory=2Gi",
+        "--workers=1",
+        "--instance-type=g5.8xlarge",
+        "--efa=1",
+        "--",
+        "true",
+    )
     assert (result.returncode, "The doctor stopped a worker" in result.stderr) == (1, True), result.stderr
     wait_until_freed(node)
 

@@ -1,6 +1,7 @@
 """A job with a cluster of its own: a RayJob."""
 
 import json
+import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -10,16 +11,19 @@ from msgspec import structs
 
 from rayflake.submit.console import Log, Notices
 from rayflake.submit.diagnosis import ENDED_KEY, STOPPED, report_of
-from rayflake.submit.failure import with_failure
+from rayflake.submit.failure import WORKER_DIED, out_of_memory, with_failure
 from rayflake.submit.job import HANG_COMMAND, Gone, Unreachable, verdict_in
 from rayflake.submit.kubectl import Kubectl, Refused
 from rayflake.submit.pod_log import PodLog
 from rayflake.submit.pod_reasons import doctors_finding, role_of
 from rayflake.submit.report import Reason, Report
 from rayflake.submit.snapshot import ENDS, Snapshot, take_snapshot
+from rayflake_core.errors import UserError
 
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 10.0
 _TRIES_AT_THE_LOGS_END = 5
+# Of cgroup v2, and of v1.
+_READ_KILLS = "sh", "-c", "cd /sys/fs/cgroup; cat memory.events memory/memory.oom_control 2>/dev/null; true"
 
 
 class ClusterJob:
@@ -48,7 +52,24 @@ class ClusterJob:
         log = Log()
         if report.state == "failed":
             PodLog(self._kubectl, log).read_rest(snapshot.submitters)
-        return with_failure(report, log.last_lines)
+        return self._with_failure(report, snapshot, log)
+
+    def _kills_by_the_kernel(self, snapshot: Snapshot) -> Iterator[Reason]:
+        """Where it kills one process and not the container, only the cgroup tells, for as long as the pod lasts."""
+        for pod in snapshot.ray_pods:
+            name, container = pod["metadata"]["name"], pod["spec"]["containers"][0]
+            with suppress(UserError):
+                counters = self._kubectl.run("exec", name, f"--container={container['name']}", "--", *_READ_KILLS)
+                if re.search(rb"(?m)^oom_kill [1-9]", counters):
+                    limit = container.get("resources", {}).get("limits", {}).get("memory")
+                    yield out_of_memory(name, limit, is_head=role_of(pod) == "the head")
+
+    def _with_failure(self, report: Report, snapshot: Snapshot, log: Log) -> Report:
+        report = with_failure(report, log.last_lines)
+        if WORKER_DIED in report.reasons and (killed := next(self._kills_by_the_kernel(snapshot), None)):
+            reasons = (killed if each == WORKER_DIED else each for each in report.reasons)
+            return structs.replace(report, reasons=tuple(reasons))
+        return report
 
     def read_log(self, log: Log) -> None:
         snapshot = take_snapshot(self._kubectl, self._name)
@@ -84,7 +105,7 @@ class ClusterJob:
                 log.lose_the_end(self._name)
         if report.state == "failed" and not any(each.kind == "out-of-memory" for each in report.reasons):
             report = structs.replace(report, reasons=(*report.reasons, *killed))
-        return with_failure(report, log.last_lines)
+        return self._with_failure(report, snapshot, log)
 
     def _end(self, snapshot: Snapshot, reason: Reason) -> None:
         """KubeRay fails a job that is past its deadline, and deletes its cluster. The RayJob stays to tell why."""

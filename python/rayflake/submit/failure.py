@@ -10,6 +10,7 @@ from rayflake.submit.report import Reason, Report
 _MOST_LINES = 12
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _MORE_MEMORY = "Give each worker more with --memory, or have the job hold less at once."
+WORKER_DIED = Reason("worker-died", "A worker's process was killed or crashed", "A lack of memory is the usual cause.")
 
 
 def _failed_process(text: str) -> tuple[str, str, str | None] | None:
@@ -28,7 +29,7 @@ def _failed_process(text: str) -> tuple[str, str, str | None] | None:
 def _lines_of(lines: Sequence[str], pid: str, address: str | None) -> list[str]:
     # Ray leaves the address out for a worker on the driver's node.
     mark = re.compile(rf"\([^()]*\bpid={pid}(?:, ip={re.escape(address or '')})?\) ?")
-    return [line[found.end() :] for line in lines if (found := mark.match(line))]
+    return [line[found.end() :] for line in lines if (found := mark.match(line)) and line[found.end() :]]
 
 
 def with_failure(report: Report, log: Sequence[str]) -> Report:
@@ -39,6 +40,8 @@ def with_failure(report: Report, log: Sequence[str]) -> Report:
     is_told = any(reason.kind == "out-of-memory" for reason in reasons)
     if not is_told and re.search(r"OutOfMemoryError: .*node running low on memory", text):
         reasons += (Reason("out-of-memory", "Ray killed a worker because its node ran low on memory", _MORE_MEMORY),)
+    elif not is_told and "Worker unexpectedly exits with a connection error" in text:
+        reasons += (WORKER_DIED,)
     whose, last = "its log", lines
     if (process := _failed_process(text)) and (own := _lines_of(lines, *process[1:])):
         whose, last = f"{process[0]} (pid {process[1]} on {process[2]})", own
@@ -49,4 +52,4 @@ def with_failure(report: Report, log: Sequence[str]) -> Report:
 
 def out_of_memory(pod: str, limit: str | None, *, is_head: bool) -> Reason:
     advice = "The driver runs there. Give it more with --head-memory." if is_head else _MORE_MEMORY
-    return Reason("out-of-memory", f"The pod {pod} was killed for memory" + f", at {limit}" * bool(limit), advice)
+    return Reason("out-of-memory", f"The pod {pod} ran out of memory" + f", at {limit}" * bool(limit), advice)

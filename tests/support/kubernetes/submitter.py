@@ -78,7 +78,8 @@ class Submitter:
 
     @contextmanager
     def following(self, *arguments):
-        command = *self.node.network, sys.executable, "-m", "rayflake", *arguments
+        # A shell starts its background jobs deaf to Ctrl-C, and pytest may be one.
+        command = "env", "--default-signal=INT", *self.node.network, sys.executable, "-m", "rayflake", *arguments
         with tempfile.TemporaryDirectory() as name:
             with (Path(name) / "stdout").open("w") as out, (Path(name) / "stderr").open("w") as error:
                 process = subprocess.Popen(
