@@ -38,7 +38,10 @@ def train(config):
     time.sleep(2)
     if rank == 1 and config["case"] == ["fail"]:
         raise ValueError("a batch is empty")
-    hoard = [np.ones(2**30) for _ in config["case"] if config["case"] == ["hoard"]]
+    hoard = []
+    while config["case"] == ["hoard"]:
+        hoard.append(np.ones(2**22))
+        time.sleep(0.2)
 
 DataParallelTrainer(
     train,
@@ -122,10 +125,14 @@ def test_a_failed_job_shows_the_failed_workers_last_lines(user, tmp_path):
     assert json.loads(later.stdout) == report
 
 
-def test_a_worker_that_is_killed_for_memory(user):
-    result = user.rayflake("submit", TO, "--json", "--", "python", "train.py", "hoard")
+@pytest.mark.parametrize(("monitor_ms", "words"), [(250, "Ray killed a worker"), (0, "ran out of memory, at 2Gi")])
+def test_a_worker_that_is_killed_for_memory(user, monitor_ms, words):
+    """Without Ray's monitor, the kernel does it."""
+    monitor = f"--env=RAY_memory_monitor_refresh_ms={monitor_ms}", "--env=RAY_memory_usage_threshold=0.7"
+    result = user.rayflake("submit", TO, "--json", *monitor, "--", "python", "train.py", "hoard")
     assert result.returncode == 1
     [reason] = (each for each in json.loads(result.stdout)["reasons"] if each["kind"] == "out-of-memory")
+    assert words in reason["text"]
     assert "--memory" in reason["advice"]
 
 

@@ -38,7 +38,7 @@ def with_failure(report: Report, log: Sequence[str]) -> Report:
     lines = [plain for line in log if (plain := _COLOUR.sub("", line).rstrip())]
     text, reasons = "\n".join(lines), report.reasons
     is_told = any(reason.kind == "out-of-memory" for reason in reasons)
-    if not is_told and re.search(r"OutOfMemoryError: .*node running low on memory", text):
+    if not is_told and "killed due to the node running low on memory" in text:
         reasons += (Reason("out-of-memory", "Ray killed a worker because its node ran low on memory", _MORE_MEMORY),)
     elif not is_told and "Worker unexpectedly exits with a connection error" in text:
         reasons += (WORKER_DIED,)
