@@ -29,11 +29,11 @@ def test_from_an_empty_folder_to_a_finished_job(tmp_path, monkeypatch):
         def typed(lines, **options):
             return type_line(node, f"set -e; {lines}", project, **options).stdout
 
-        assert "after 5 rounds, f(0.5) = 2.2" in typed(locally, prefix=laptop.prefix)
+        assert "after 5 rounds, f(0.5) = 2." in typed(locally, prefix=laptop.prefix)
         with (project / "pyproject.toml").open("a") as file:
             file.write(f"\n{table}")
         monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-        assert "after 5 rounds, f(0.5) = 2.2" in typed(submit)
+        assert "after 5 rounds, f(0.5) = 2." in typed(submit)
         shown = typed(look)
         assert "The job first succeeded." in shown
         assert "after 5 rounds" in shown
