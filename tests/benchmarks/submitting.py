@@ -48,7 +48,9 @@ class Submitters:
 
     def ours(self):
         command = [*self._cluster.network, self._cli, "submit", f"--address={DASHBOARD}", "--", "python", "job.py"]
-        return _seconds_to_first_line(command, cwd=self._cluster.project, env=os.environ | self._cluster.variables | {"PYTHONPATH": ""})
+        return _seconds_to_first_line(
+            command, cwd=self._cluster.project, env=os.environ | self._cluster.variables | {"PYTHONPATH": ""}
+        )
 
     def rays(self, runtime_env):
         """The head's own `ray`, entered with no engine in between."""
