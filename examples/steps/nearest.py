@@ -12,12 +12,13 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 def main() -> None:
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json", local_files_only=True))
-    tokenizer.no_padding()
     with safe_open(hf_hub_download(MODEL, "model.safetensors", local_files_only=True), "np") as weights:
         embeddings = weights.get_tensor("embeddings.word_embeddings.weight")
 
     def direction(word: str) -> np.ndarray:
-        vector = embeddings[tokenizer.encode(word, add_special_tokens=False).ids].mean(axis=0)
+        # The tokenizer pads with zeros.
+        tokens = np.trim_zeros(np.array(tokenizer.encode(word, add_special_tokens=False).ids))
+        vector = embeddings[tokens].mean(axis=0)
         return vector / np.linalg.norm(vector)
 
     wanted = direction(sys.argv[1])
