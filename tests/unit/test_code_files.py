@@ -16,7 +16,6 @@ from rayflake.image.own_version import version_from_git
 from rayflake.model.project import load_project
 from rayflake.plan.code import limits
 from rayflake.plan.code.git_ignores import GitIgnores
-from rayflake.plan.code.report import summary_line
 from rayflake.plan.code.secrets import holds_private_key
 from rayflake.plan.code.select import select_files
 from rayflake.plan.inputs import prepare_inputs
@@ -55,35 +54,10 @@ def empty(folder, *names):
     return write_files(folder, dict.fromkeys(names, ""))
 
 
-def test_code_packages_and_configuration_go_in_and_the_rest_is_named(tmp_path):
-    wanted = ["configs/base.yaml", "configs/prompt.txt", "data/loader.py", "net/__init__.py", "net/words.txt", "run.sh"]
-    unwanted = [
-        "README.md",
-        "data/rows.json",
-        "env/pyvenv.cfg",
-        "env/lib/a.py",
-        "out/oci-layout",
-        "wandb/a/config.yaml",
-    ]
-    files = chosen(empty(tmp_path / "p", *wanted, *unwanted, ".github/ci.yml", "yarn.lock"))
-    assert files.code.files == wanted
-    assert summary_line(files) == (
-        "Code: took 6 files (configs/, data/, net/, run.sh); "
-        "left env/, out/, wandb/, README.md, data/rows.json. See `include`."
-    )
-
-
-def test_a_data_set_is_not_searched(tmp_path):
-    folder = empty(tmp_path / "p", "train.py", *(f"labels/{number}.yaml" for number in range(501)))
-    assert (chosen(folder).code.files, chosen(folder).code.left) == (
-        ["train.py"],
-        ["labels/", "pylock.toml", "pyproject.toml"],
-    )
-
-
-def test_a_large_json_file_is_data_unless_a_package_holds_it(tmp_path):
-    large = dict.fromkeys(["train.json", "net/table.json"], " " * 2**21) | {"net/__init__.py": ""}
-    assert chosen(write_files(tmp_path / "p", large)).code.files == ["net/__init__.py", "net/table.json"]
+def taken(*arguments, **options):
+    """But for the files that every project here has."""
+    usual = ("pylock.toml", "pyproject.toml", ".gitignore", ".dockerignore")
+    return [name for name in chosen(*arguments, **options).code.files if name not in usual]
 
 
 @pytest.fixture
@@ -94,7 +68,7 @@ def repository(tmp_path):
 
 
 def test_what_git_ignores_stays_out_unless_it_is_spelled_out(repository):
-    assert chosen(repository).code.files == ["kept.yaml", "new.py", "src/net.py"]
+    assert taken(repository) == ["kept.yaml", "new.py", "src/net.py"]
     inputs = prepared(repository, 'include = ["src", "logs", "*.py"]')
     assert (inputs.files.code.files, inputs.findings) == (["logs/run.yaml", "new.py", "src/net.py"], [])
 
@@ -104,13 +78,13 @@ def test_ignored_files_stay_out_where_git_would_refuse_or_is_absent(repository, 
     with pytest.raises(UserError, match=r"git will not read them.*bad config line"):
         version_from_git(repository)
     monkeypatch.setenv("PATH", "")
-    assert chosen(repository).code.files == ["kept.yaml", "new.py", "src/net.py"]
+    assert taken(repository) == ["kept.yaml", "new.py", "src/net.py"]
 
 
 def test_with_no_repository_ignored_files_stay_out_and_are_named(repository):
     shutil.rmtree(repository / ".git")
     inputs = prepared(repository)
-    assert inputs.files.code.files == ["new.py", "src/net.py"]
+    assert taken(repository) == ["new.py", "src/net.py"]
     (finding,) = inputs.findings
     assert finding.message.startswith(".gitignore names kept.yaml, local.py, src/last.ckpt,")
 
@@ -119,13 +93,13 @@ def test_the_repositorys_other_ignore_files_count(tmp_path, monkeypatch):
     top = commit_all(write_files(tmp_path / "top", {".gitignore": "above.py\n", "p/train.py": ""}))
     write_files(tmp_path, {"top/.git/info/exclude": "mine.py\n", "home/git/ignore": "everywhere.py\n"})
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home"))
-    assert chosen(empty(top / "p", "above.py", "mine.py", "everywhere.py")).code.files == ["train.py"]
+    assert taken(empty(top / "p", "above.py", "mine.py", "everywhere.py")) == ["train.py"]
     write_files(top, {".gitignore": "*\n"})
-    assert chosen(empty(top / "not-committed", "train.py")).code.files == ["train.py"]
+    assert taken(empty(top / "not-committed", "train.py")) == ["train.py"]
 
 
 @pytest.mark.parametrize(
-    ("lines", "taken"),
+    ("lines", "kept"),
     [
         ("\ufeff# ours\r\n\r\nlocal.py\r\n", ["lib/local.py", "src/net.py", "src/old/a.py", "train.py"]),
         ("**/local.py\n./src/old/\n", ["src/net.py", "train.py"]),
@@ -133,34 +107,35 @@ def test_the_repositorys_other_ignore_files_count(tmp_path, monkeypatch):
         ("src\n! src/old\nl?b\n/local.py", ["src/old/a.py", "train.py"]),
     ],
 )
-def test_what_dockerignore_names_stays_out(lines, taken, tmp_path):
+def test_what_dockerignore_names_stays_out(lines, kept, tmp_path):
     folder = empty(tmp_path / "p", "train.py", "local.py", "lib/local.py", "src/net.py", "src/old/a.py")
-    assert chosen(write_files(folder, {".dockerignore": lines})).code.files == taken
-    assert chosen(folder, 'include = ["local.py"]').code.files == ["local.py"]
+    assert taken(write_files(folder, {".dockerignore": lines})) == kept
+    assert taken(folder, 'include = ["local.py"]') == ["local.py"]
 
 
 @pytest.mark.parametrize("name", ["net/weights.pt", "configs/table.bin"])
 def test_too_much_code_is_refused_with_the_largest_file(name, tmp_path):
     folder = empty(tmp_path / "p", "train.py", "net/__init__.py", name)
     os.truncate(folder / name, limits.MAX_BYTES + 1)
-    with pytest.raises(UserError, match=f"largest file is .*{name}"):
-        chosen(folder)
-    assert "50,001 files" in limits.excess(map(str, range(50_001)))
+    with pytest.raises(UserError, match=f"{name} alone has 500 MiB"):
+        chosen(folder, 'include = ["net", "configs"]')
+    with pytest.raises(UserError, match=r"over 50,000 files .* The most are in data/rows\."):
+        limits.check_count(folder, ["train.py", *(f"data/rows/{number}" for number in range(50_000))])
 
 
 def test_a_package_named_result_goes_in_and_nixs_link_does_not(tmp_path):
     folder = empty(tmp_path / "p", "result/__init__.py")
     (folder / "result-2").symlink_to("/nix/store/none")
-    assert chosen(folder, 'include = ["*"]').code.files == ["pylock.toml", "pyproject.toml", "result/__init__.py"]
-    assert chosen(folder).code.files == ["result/__init__.py"]
+    assert taken(folder, 'include = ["*"]') == ["result/__init__.py"]
+    assert taken(folder) == ["result/__init__.py"]
 
 
 def test_a_private_key_under_any_name_needs_asking_for(tmp_path):
     files = {"account.json": json.dumps({"private_key": KEY}), "parser.py": f"HEADER = {HEADER!r}\n"}
     folder = write_files(tmp_path / "p", files)
-    assert chosen(folder, 'include = ["account.json", "*.py"]').code.files == ["account.json", "parser.py"]
+    assert taken(folder, 'include = ["account.json", "*.py"]') == ["account.json", "parser.py"]
     for setting in ("", 'include = ["*.json", "*.py"]'):
-        assert chosen(folder, setting).code.files == ["parser.py"]
+        assert taken(folder, setting) == ["parser.py"]
         assert "secret:account.json" in findings(folder, setting)
     with pytest.raises(UserError, match=r"login\.py holds a private key"):
         chosen(write_files(folder, {"login.py": f"KEY = {KEY!r}"}))
@@ -179,41 +154,38 @@ def test_one_rule_for_secrets_holds_everywhere(place, tmp_path):
     ]
     code = ["flat/__init__.py", f"{place}/secrets.py"]
     folder = empty(tmp_path / "p", *code, *(f"{place}/{name}" for name in names))
-    assert chosen(folder).code.files == sorted(code)
+    assert taken(folder) == sorted(code)
     assert f"secret:{place}/kaggle.json" in findings(folder)
-    assert chosen(folder, f'include = ["{place}/kaggle.json"]').code.files == [f"{place}/kaggle.json"]
+    assert taken(folder, f'include = ["{place}/kaggle.json"]') == [f"{place}/kaggle.json"]
 
 
-def test_a_token_or_an_lfs_pointer_stops_the_build_until_it_is_silenced(tmp_path):
+def test_a_token_or_an_lfs_pointer_that_is_asked_for_stops_the_build_until_it_is_silenced(tmp_path):
     token = "hf_" + "".join(random.Random(1).choices(string.ascii_letters, k=34))
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12\n"
     folder = write_files(tmp_path / "p", {"train.py": f"login({token!r})", "src/words.bin": pointer})
     with pytest.raises(UserError) as refusal:
-        chosen(folder, 'include = ["train.py", "src"]')
+        chosen(folder, 'include = ["train.py", "src/words.bin"]')
     assert "train.py holds a Hugging Face token" in str(refusal.value)
     assert "src/words.bin is a Git LFS pointer" in str(refusal.value)
     assert token not in str(refusal.value)
-    assert findings(folder, 'ignore-findings = ["token:train.py", "lfs:*"]') == ["lfs:src/words.bin", "token:train.py"]
+    assert findings(folder, 'ignore-findings = ["token:train.py", "lfs:*"]') == ["token:train.py", "lfs:src/words.bin"]
 
 
-def test_a_backend_gets_the_code_and_what_its_scripts_name(tmp_path):
-    script = "import helper\nopen('deps.txt'), open('docs/intro.md')"
-    given = ["README.md", "c/fast.c", "deps.txt", "docs/intro.md", "helper.py", "pyproject.toml", "setup.py"]
-    folder = empty(tmp_path / "p", *given, "train.py", "notes.txt", "docs/plans.md", "local.py", "configs/db.yaml")
-    write_files(
-        folder, {"setup.py": script, "deps.txt": "-i https://me:hunter2@x.test/s\nsix @ https://t0ken@x.test/w"}
-    )
+def test_a_backend_gets_what_git_tracks_and_new_sources_whatever_include_says(tmp_path):
+    folder = commit_all(empty(tmp_path / "p", "deps.txt", "bin/launch", "setup.py", "train.py"))
+    empty(folder, "README.md", "c/fast.c", "notes.txt")
+    write_files(folder, {"deps.txt": "-i https://me:hunter2@x.test/s\nsix @ https://t0ken@x.test/w"})
     inputs = prepared(folder, 'include = ["train.py"]', head='[project]\nname = "my-trainer"\nversion = "1"')
-    assert inputs.files.own_source.files == sorted([*given, "train.py"])
-    assert summary_line(inputs.files).endswith("too; left configs/, local.py, notes.txt. See `include`.")
+    given = ["README.md", "bin/launch", "c/fast.c", "deps.txt", "pylock.toml", "pyproject.toml", "setup.py", "train.py"]
+    assert (inputs.files.code.files, inputs.files.own_source.files) == (["train.py"], given)
     (copy,) = tmp_path.glob("copies-*/*/deps.txt")
     assert copy.read_text() == "-i https://x.test/s\nsix @ https://x.test/w"
 
 
 def test_a_certificate_goes_in_unless_a_key_is_beside_it(tmp_path):
     certificate = "-----BEGIN CERTIFICATE-----\nAAAA\n"
-    files = chosen(write_files(tmp_path / "p", {"src/ca.pem": certificate, "src/both.pem": certificate + KEY}))
-    assert (files.code.files, files.code.secrets) == (["src/ca.pem"], ["src/both.pem"])
+    folder = write_files(tmp_path / "p", {"src/ca.pem": certificate, "src/both.pem": certificate + KEY})
+    assert (taken(folder), chosen(folder).code.secrets) == (["src/ca.pem"], ["src/both.pem"])
 
 
 @settings(derandomize=True, deadline=None, database=None)
@@ -253,7 +225,14 @@ def test_the_version_follows_the_last_tag(tmp_path):
 
 def test_a_subpackage_goes_in_though_a_tools_output_has_its_name(tmp_path):
     wanted = ["trainer/__init__.py", "trainer/wandb/__init__.py"]
-    assert chosen(empty(tmp_path / "p", *wanted, "trainer/mlruns/meta.yaml", "wandb/__init__.py")).code.files == wanted
+    assert (
+        taken(
+            empty(
+                commit_all(empty(tmp_path / "p", ".gitignore")), *wanted, "trainer/mlruns/a.yaml", "wandb/__init__.py"
+            )
+        )
+        == wanted
+    )
 
 
 @pytest.mark.parametrize(("include", "named"), [(["train.py"], ["include:trainer"]), (["trainer"], [])])
@@ -303,39 +282,31 @@ def test_ignore_files_mean_what_they_mean_to_git(tmp_path_factory, top, nested):
 
 
 def test_three_dots_in_include_keep_the_usual_files(repository):
-    inputs = prepared(repository, 'include = ["...", "local.py"]')
-    assert (inputs.files.code.files, inputs.findings) == (["kept.yaml", "local.py", "new.py", "src/net.py"], [])
+    assert taken(repository, 'include = ["...", "local.py"]') == ["kept.yaml", "local.py", "new.py", "src/net.py"]
 
 
-def test_a_dockerignore_that_hides_the_code_stops_the_build_and_the_fix_works(tmp_path):
+def test_a_dockerignore_that_hides_the_code_is_named_and_the_fix_works(tmp_path):
     head = '[project]\nname = "my-trainer"\nversion = "1"'
     folder = write_files(empty(tmp_path / "p", "src/net.py", "fit.py"), {".dockerignore": "*\n!fit.py\n!x\\"})
-    with pytest.raises(UserError, match=r"\.dockerignore keeps src/ out") as refusal:
-        chosen(folder, head=head)
-    fix = re.search(r"as in (include = .*?\])", str(refusal.value))[1]
-    assert chosen(folder, fix, head=head).code.files == ["fit.py", "src/net.py"]
-    with pytest.raises(UserError, match=r"\.dockerignore keeps fit.py, src/ out"):
+    (finding,) = prepared(folder, head=head).findings
+    assert finding.message.startswith(".dockerignore keeps src/ out")
+    fix = re.search(r"as in (include = .*?\])", finding.message)[1]
+    assert taken(folder, fix, head=head) == ["fit.py", "src/net.py"]
+    with pytest.raises(UserError, match=r"\.dockerignore keeps fit.py, .*src/ out"):
         chosen(write_files(folder, {".dockerignore": "*"}))
-    assert chosen(write_files(folder, {".dockerignore": "*\n!s[qr]c/net.py"})).code.files == ["src/net.py"]
+    assert taken(write_files(folder, {".dockerignore": "*\n!s[qr]c/net.py"})) == ["src/net.py"]
 
 
 def test_a_login_leaves_a_list_of_dependencies_and_no_other_file_is_rewritten(tmp_path):
     module = 'URL = f"postgresql://{user}:{password}@{host}/db"\nINDEX = "https://me:${PASSWORD}@x.test"'
     files = {"db/setup.py": module, "configs/gpu.txt": "--index-url https://me:hunter2@x.test/s", "db/__init__.py": ""}
     files |= {"src/requirements.txt": "six @ https://x.test/six.whl?token=hunter2", "db/blank.json": ""}
-    assert chosen(write_files(tmp_path / "p", files)).code.files == sorted(files)
+    assert taken(write_files(tmp_path / "p", files)) == sorted(files)
     (copies,) = tmp_path.glob("copies-*/1")
     assert (copies / "db/setup.py").read_text() == module
     assert not [name for name in files if "hunter2" in (copies / name).read_text()]
     with pytest.raises(UserError, match=r"prepare\.sh holds an index's password"):
         chosen(write_files(tmp_path / "p", {"prepare.sh": "pip install -i https://me:hunter2@x.test/s six"}))
-
-
-def test_a_backend_gets_what_its_readme_links_to(tmp_path):
-    folder = empty(tmp_path / "p", "setup.py", "docs/intro.md", "docs/other.md")
-    (folder / "README.md").symlink_to("docs/intro.md")
-    source = chosen(folder, head='[project]\nname = "my-trainer"\nversion = "1"').own_source
-    assert source.files == ["README.md", "docs/intro.md", "pyproject.toml", "setup.py"]
 
 
 @pytest.mark.parametrize(

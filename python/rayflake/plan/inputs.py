@@ -26,7 +26,7 @@ def prepare_inputs(project: Project, outline: Outline, folder: Path) -> Inputs:
     folder.mkdir()
     copies = Copies(project, outline, files, folder)
     found = [*copies.findings, *file_findings(files, settings.include_patterns), *outline.findings]
-    found += import_findings(project, outline, files.code, copies.code)
+    found += import_findings(project, outline, files, copies.code)
     findings = [Finding(printable(each.id), each.fatal, printable(each.message)) for each in dict.fromkeys(found)]
     stop_for(each for each in findings if not is_silenced(each, settings.ignore_findings))
     return Inputs(files, copies, findings)

@@ -62,6 +62,7 @@ class Copies:
         self._outputs = own_output_streams()
         self.findings: list[Finding] = []
         self._setup_scripts = {"setup.py", *(os.path.normpath(f"{own.path}/setup.py") for own in outline.own)}
+        self._of_steps = files.steps.values()
         self._for_backend = set(files.own_source.files) - set(files.code.files) if files.own_source else set()
 
         folders = {path: self._copy(choice) for path, choice in files.folders.items()}
@@ -160,6 +161,9 @@ class Copies:
             content = os.fsencode(without_address_secrets(os.fsdecode(content)))
         self._look_for_token(file, content)
         if is_lfs_pointer(content):
+            if not (choice.asked.spell_out(name) or any(choice is each for each in self._of_steps)):
+                choice.drop(name, choice.pointers)
+                return None
             self._stop_at(
                 "lfs", file, "is a Git LFS pointer, not the file. Run `git lfs pull`, or add it to `exclude`."
             )

@@ -1,92 +1,88 @@
-"""What git leaves out of a repository. It is read without git, which may be absent or refuse another user's."""
+"""Which paths git tracks, ignores, or leaves out of an archive. The patterns hold with no repository too."""
 
-import os
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path, PurePosixPath
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
 from rayflake.plan.code.ignore_file import IgnoreFile, lines_of
+from rayflake.plan.code.repository import Repository
+from rayflake_core.layers.tar import folders_above
+
+# Each with the folder that it starts at. The nearest comes last.
+_Specs = tuple[tuple[str, IgnoreFile], ...]
+_ATTRIBUTES = re.compile(r'\s*(?:"(?P<quoted>[^"]*)"|(?P<plain>[^#!\s]\S*))(?P<attributes>.*)')
 
 
-class _Repository:
-    def __init__(self, top: Path) -> None:
-        self.top = top
-        # A submodule's or a worktree's .git is a file that names the real one.
-        named = "".join(lines_of(top / ".git")).removeprefix("gitdir:").strip()
-        self._own = top / (named or ".git")
-        self._common = self._own / "".join(lines_of(self._own / "commondir")).strip()
+def _export_patterns(file: Path) -> Iterator[str]:
+    """The lines of a .gitattributes that speak of `export-ignore`, as lines of a .gitignore."""
+    for line in filter(None, map(_ATTRIBUTES.match, lines_of(file))):
+        for attribute in line["attributes"].split():
+            if attribute.lstrip("-!").partition("=")[0] == "export-ignore":
+                yield "!" * (attribute != "export-ignore") + (line["quoted"] or line["plain"] or "")
 
-    def excludes(self) -> list[str]:
-        """The user's patterns for every repository, and those for this one."""
-        # Imported late, here and below: it is slow to load.
-        from dulwich.config import ConfigFile, StackedConfig
-        from dulwich.ignore import default_user_ignore_filter_path
 
-        settings = []
-        with suppress(OSError, ValueError):
-            settings += StackedConfig.default_backends()
-            settings.insert(0, ConfigFile.from_path(self._common / "config"))
-        users = Path(default_user_ignore_filter_path(StackedConfig(settings))).expanduser()
-        return lines_of(users) + lines_of(self._common / "info/exclude")
+def _with(specs: _Specs, folder: Path, lines: list[str]) -> _Specs:
+    return (*specs, (str(folder), IgnoreFile(lines))) if lines else specs
 
-    @cached_property
-    def tracked(self) -> set[str] | None:
-        """With the folders above them. None where the index cannot be read."""
-        from dulwich.index import Index
 
-        try:
-            files = [PurePosixPath(os.fsdecode(path)) for path in Index(self._own / "index")]
-        except Exception:  # dulwich's exceptions share no base class
-            return None
-        return {str(path) for file in files for path in (file, *file.parents)}
+def _match(specs: _Specs, path: str, *, is_folder: bool) -> bool:
+    for start, spec in reversed(specs):
+        if (verdict := spec.verdict(path.removeprefix(start).lstrip("/"), is_folder=is_folder)) is not None:
+            return verdict
+    return False
 
 
 @dataclass(frozen=True)
 class _Scope:
     """What holds in one folder."""
 
-    repository: _Repository | None
-    # Each with the folder that it starts at. The nearest comes last.
-    specs: tuple[tuple[Path, IgnoreFile], ...] = ()
+    repository: Repository | None = None
+    ignored: _Specs = ()
+    unexported: _Specs = ()
     is_ignored: bool = False
 
     def matches(self, path: str, *, is_folder: bool) -> bool:
-        for start, spec in () if self.is_ignored else reversed(self.specs):
-            below = path.removeprefix(str(start)).lstrip("/")
-            if (verdict := spec.verdict(below, is_folder=is_folder)) is not None:
-                return verdict
-        return self.is_ignored
+        return self.is_ignored or _match(self.ignored, path, is_folder=is_folder)
 
-    def tracks(self, path: Path) -> bool:
-        return bool(self.repository and str(path.relative_to(self.repository.top)) in (self.repository.tracked or ()))
+    def tracks(self, path: str) -> bool:
+        return bool(
+            self.repository and path.removeprefix(str(self.repository.top)).lstrip("/") in self.repository.tracked
+        )
 
     def entering(self, folder: Path) -> "_Scope":
-        scope = _Scope(self.repository, self.specs, self.matches(str(folder), is_folder=True))
-        if (folder / ".git").exists():
-            repository = _Repository(folder)
-            scope = _Scope(repository, ((folder, IgnoreFile(repository.excludes())),))
-        own = lines_of(folder / ".gitignore")
-        return replace(scope, specs=(*scope.specs, (folder, IgnoreFile(own)))) if own else scope
+        above, is_ignored = self, self.matches(str(folder), is_folder=True)
+        if repository := Repository.at(folder):
+            above, is_ignored = _Scope(repository, _with((), folder, repository.excludes())), False
+        return _Scope(
+            above.repository,
+            _with(above.ignored, folder, lines_of(folder / ".gitignore")),
+            _with(above.unexported, folder, list(_export_patterns(folder / ".gitattributes"))),
+            is_ignored,
+        )
 
 
 class GitIgnores:
-    """For the paths below a folder. A repository that ignores the folder itself, as one of dotfiles may, has no say."""
+    """For the paths below a folder. A repository that ignores the folder itself, as one of dotfiles may, has no say.
 
-    def __init__(self, root: Path) -> None:
-        self._root, scope = root.resolve(), _Scope(None)
-        folders = [self._root, *self._root.parents]
-        top = next((at for at, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-        for folder in reversed(folders[: top + 1]):
-            scope = scope.entering(folder)
-        if scope.is_ignored and not scope.tracks(self._root):
-            scope = _Scope(None).entering(self._root)
+    `committed` are files that git tracks in spite of a pattern. They count where no repository is there to say so.
+    """
+
+    def __init__(self, root: Path, committed: Collection[str] = ()) -> None:
+        self._root, scope = root.resolve(), _Scope()
+        self._committed = {*committed, *folders_above(committed)}
+        repository = Repository.around(self._root)
+        top = repository.top if repository else self._root
+        for folder in reversed([self._root, *self._root.parents]):
+            if folder.is_relative_to(top):
+                scope = scope.entering(folder)
+        if scope.is_ignored and not scope.tracks(str(self._root)):
+            scope = _Scope().entering(self._root)
         self._scopes = {"": scope}
 
     @property
-    def knows_what_is_tracked(self) -> bool:
-        repository = self._scopes[""].repository
-        return repository is not None and repository.tracked is not None
+    def repository(self) -> Repository | None:
+        return self._scopes[""].repository
 
     def _scope_of(self, folder: str) -> _Scope:
         if folder not in self._scopes:
@@ -95,5 +91,14 @@ class GitIgnores:
 
     def __call__(self, path: str, *, is_folder: bool) -> bool:
         """A file that was committed in spite of a pattern is not ignored."""
+        scope, whole = self._scope_of(path.rpartition("/")[0]), f"{self._root}/{path}"
+        is_committed = scope.tracks(whole) if scope.repository else path in self._committed
+        return not is_committed and scope.matches(whole, is_folder=is_folder)
+
+    def tracks(self, path: str) -> bool:
+        """A folder is tracked if it holds a tracked file. With no repository, all is that isn't ignored."""
         scope = self._scope_of(path.rpartition("/")[0])
-        return scope.matches(f"{self._root}/{path}", is_folder=is_folder) and not scope.tracks(self._root / path)
+        return scope.repository is None or scope.tracks(f"{self._root}/{path}")
+
+    def does_not_export(self, path: str, *, is_folder: bool) -> bool:
+        return _match(self._scope_of(path.rpartition("/")[0]).unexported, f"{self._root}/{path}", is_folder=is_folder)

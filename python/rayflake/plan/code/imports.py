@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rayflake.model.project import Project
 from rayflake.model.settings import USUAL_FILES
+from rayflake.plan.code.own_files import OwnFiles
 from rayflake.plan.code.select import Choice
 from rayflake.plan.outline import Outline
 from rayflake_core.audit.finding import Finding
@@ -92,8 +93,11 @@ def _fix_for(module: str, code: Choice) -> str:
     return f'Take it in with include = ["{USUAL_FILES}", "{module}"] under [tool.rayflake].'
 
 
-def import_findings(project: Project, outline: Outline, code: Choice, files: Mapping[str, Entry]) -> list[Finding]:
-    absent = (name for name in {*code.left, *code.excluded, *code.secrets} if name.endswith((".py", "/")))
+def import_findings(project: Project, outline: Outline, own: OwnFiles, files: Mapping[str, Entry]) -> list[Finding]:
+    code = own.code
+    absent = (
+        name for name in {*code.left, *code.excluded, *code.secrets, *code.pointers} if name.endswith((".py", "/"))
+    )
     stems = {name.rstrip("/").removesuffix("/__init__.py").rpartition("/")[2].removesuffix(".py") for name in absent}
     if not (words := sorted(filter(str.isidentifier, stems))):
         return []
@@ -111,7 +115,9 @@ def import_findings(project: Project, outline: Outline, code: Choice, files: Map
     )
     for is_sure, name, module in sorted(found):
         message = f"{name} imports {module}, which is left out of the image. {_fix_for(module, code)}"
-        findings[module] = Finding(
-            f"import:{module}", is_sure and not (may_be_generated or _OF_TESTS.search(f"{name}/{module}")), message
-        )
+        is_meant = own.is_kept_out_on_purpose(module) or _OF_TESTS.search(f"{name}/{module}")
+        # A script that goes in only because git tracks it, as one of .github/, may be none of a job's.
+        is_fatal = is_sure and not (may_be_generated or is_meant or name in code.data)
+        if module not in findings or is_fatal >= findings[module].fatal:
+            findings[module] = Finding(f"import:{module}", is_fatal, message)
     return list(findings.values())

@@ -1,33 +1,72 @@
-"""How much code an image may hold."""
+"""How much an image may hold of a project's files. Each edit packs and pushes all of them again."""
 
 import os
 from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path, PurePosixPath
 
+from rayflake.plan.code.patterns import RULES, Anywhere
 from rayflake_core.errors import UserError
 
 MAX_FILES = 50_000
 MAX_BYTES = 500 * 2**20
+_LARGEST_IN_A_PACKAGE = 50 * 2**20
+_LARGEST_ELSEWHERE = 10 * 2**20
+# Files over the first size are large too, where together they are over the second.
+_SMALL, _MOST_OVER_SMALL = 2**20, 20 * 2**20
+
+_is_never_large = Anywhere(RULES["source"] + RULES["ofTheProject"])
+_WHERE_DATA_BELONGS = "data belongs on a volume or in S3."
 
 
-def excess(files: Iterable[str]) -> str | None:
-    """Which limit the files are over, if any."""
-    files = list(files)
-    if len(files) > MAX_FILES:
-        return f"the included code has {len(files):,} files, and the limit is {MAX_FILES:,}."
-    sizes = Counter({file: os.lstat(file).st_size for file in files})
-    if sizes.total() <= MAX_BYTES:
-        return None
-    largest, size = sizes.most_common(1)[0]
-    return (
-        f"the included code is {sizes.total() >> 20:,} MiB, and the limit is {MAX_BYTES >> 20} MiB. "
-        f"The largest file is {largest} ({size >> 20:,} MiB)."
+def _is_in_package(name: str, files: Collection[str]) -> bool:
+    folders = PurePosixPath(name).parents[:-1]
+    is_in_one = name.startswith("src/") or any(f"{folder}/__init__.py" in files for folder in folders)
+    return is_in_one and not any(folder.name in ("test", "tests") for folder in folders)
+
+
+def large_among(root: Path, names: Iterable[str], files: Collection[str]) -> list[str]:
+    """`files` are all that go in, and say which folders are packages."""
+    sizes = {name: size for name in names if (size := os.lstat(f"{root}/{name}").st_size) > _SMALL}
+    sizes = {name: size for name, size in sizes.items() if not _is_never_large(name)}
+    elsewhere = {name: size for name, size in sizes.items() if not _is_in_package(name, files)}
+    is_much = sum(size for size in elsewhere.values() if size <= _LARGEST_ELSEWHERE) > _MOST_OVER_SMALL
+    largest = _SMALL if is_much else _LARGEST_ELSEWHERE
+    return sorted(
+        name for name, size in sizes.items() if size > (largest if name in elsewhere else _LARGEST_IN_A_PACKAGE)
     )
 
 
-def check_amount(files: Iterable[str], settings_file: Path) -> None:
-    if problem := excess(files):
+def _heaviest(weights: Mapping[str, int]) -> tuple[str, int]:
+    """The deepest folder, or else the file, with over half of the weight."""
+    totals: Counter[str] = Counter()
+    for name, weight in weights.items():
+        while name:
+            totals[name] += weight
+            name = name.rpartition("/")[0]
+    half = sum(weights.values()) / 2
+    return (
+        max((each for each in totals.items() if each[1] > half), key=lambda each: len(each[0]), default=None)
+        or (totals.most_common(1)[0])
+    )
+
+
+def check_count(root: Path, names: Collection[str]) -> None:
+    if len(names) > MAX_FILES:
+        folder, _ = _heaviest(dict.fromkeys(names, 1))
         raise UserError(
-            f"{problem} Narrow `include` or add to `exclude` in {settings_file}; data belongs on a volume or in S3."
+            f"{root} has over {MAX_FILES:,} files for the image, which is the limit. The most are in {folder}. "
+            f"Add what a job doesn't need to .gitignore, or to `exclude` under [tool.rayflake]; {_WHERE_DATA_BELONGS}"
+        )
+
+
+def check_amount(root: Path, names: Collection[str]) -> None:
+    check_count(root, names)
+    sizes = {name: os.lstat(f"{root}/{name}").st_size for name in names}
+    if (total := sum(sizes.values())) > MAX_BYTES:
+        name, size = _heaviest(sizes)
+        raise UserError(
+            f"{root} has {total >> 20:,} MiB of files for the image, and the limit is {MAX_BYTES >> 20} MiB. "
+            f"{name} alone has {size >> 20:,} MiB. Narrow `include` or add to `exclude` under [tool.rayflake]; "
+            f"{_WHERE_DATA_BELONGS}"
         )

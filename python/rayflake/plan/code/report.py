@@ -2,41 +2,62 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from rayflake.model.settings import USUAL_FILES
 from rayflake.plan.code.own_files import OwnFiles
 from rayflake.plan.code.patterns import RULES, Anywhere, Includes
-from rayflake.plan.code.select import Choice
+from rayflake.plan.code.select import Choice, Ignores
 from rayflake_core.audit.finding import Finding, printable
 
 _MOST_NAMES = 8
-_needs_no_mention = Anywhere([".*", "*.lock", "pylock*.toml", "pyproject.toml", "requirements*.txt", "*.egg-info"])
+_MOST_NAMES_LEFT = 24
+_needs_no_mention = Anywhere([".*", *RULES["ofTheProject"]])
 
 
-def _listed(names: Iterable[str]) -> str:
+def _listed(names: Iterable[str], most: int = _MOST_NAMES) -> str:
     names = list(dict.fromkeys(names))
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return printable(", ".join(names[:_MOST_NAMES]) + more)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return printable(", ".join(names[:most]) + more)
+
+
+def _among(names: Iterable[str], ignores: Ignores) -> list[str]:
+    return [name for name in names if ignores(name.rstrip("/"), is_folder=name.endswith("/"))]
+
+
+def _left_by_reason(files: OwnFiles) -> dict[str, list[str]]:
+    """What is nearest to the top is likeliest to be missed, and comes first."""
+    code, git, takes_usual_files = files.code, files.git, files.takes_usual_files
+    rest = sorted(code.left, key=lambda name: (name.rstrip("/").count("/"), not name.endswith("/"), name))
+    reasons: dict[str, Ignores] = {
+        "git ignores": git,
+        ".dockerignore names": files.docker,
+        ".gitattributes marks `export-ignore`": git.does_not_export,
+        "git does not track": lambda path, *, is_folder: takes_usual_files and not git.tracks(path),
+        "is not the project's own" if takes_usual_files else "`include` does not name": lambda path, *, is_folder: True,
+    }
+    found = {}
+    for reason, holds in reasons.items():
+        found[reason] = _among(rest, holds)
+        rest = list(filterfalse(set(found[reason]).__contains__, rest))
+    return {reason: names for reason, names in reversed(found.items()) if names}
 
 
 def summary_line(files: OwnFiles) -> str:
-    code, for_backend = (
-        files.code,
-        sorted(set(files.own_source.files) - set(files.code.files)) if files.own_source else [],
+    code = files.code
+    tops = sorted(
+        {"".join(name.partition("/")[:2]) for name in code.files}, key=lambda top: (top[0] == ".", top[-1] != "/", top)
     )
-    tops = ("".join(name.partition("/")[:2]) for name in code.files)
     took = f"{len(code.files):,} file{'s' * (len(code.files) != 1)} ({_listed(tops)})" if code.files else "no file"
-    # What is nearest to the top is likeliest to be missed.
-    wholly_left = (
-        name
-        for name in code.left
-        if not any(each == name or (name.endswith("/") and each.startswith(name)) for each in for_backend)
-    )
-    left = sorted(wholly_left, key=lambda name: (name.rstrip("/").count("/"), not name.endswith("/"), name))
-    mentioned = _listed(name for name in left if not _needs_no_mention(name.rstrip("/")))
-    given = f"; gave the backend {_listed(for_backend)} too" if for_backend else ""
-    return f"Code: took {took}{given}" + (f"; left {mentioned}. See `include`." if mentioned else ".")
+    lines = [f"Code: took {took}."]
+    for reason, names in _left_by_reason(files).items():
+        is_a_surprise = reason == "git does not track"
+        if mentioned := [name for name in names if is_a_surprise or not _needs_no_mention(name.rstrip("/"))]:
+            lines.append(
+                f"  Left what {reason}: {_listed(mentioned, _MOST_NAMES_LEFT if is_a_surprise else _MOST_NAMES)}"
+            )
+    return "\n".join(lines)
 
 
 def _link_problem(choice: Choice, name: str, taken: set[str]) -> str | None:
@@ -61,36 +82,59 @@ def _how_to_include(path: str) -> str:
     return f'add its path to `include`, as in include = ["{USUAL_FILES}", "{path.rstrip("/")}"]'
 
 
-def _findings_in(choice: Choice, prefix: str) -> Iterator[Finding]:
+def _findings_in(files: OwnFiles, choice: Choice, prefix: str) -> Iterator[Finding]:
     taken = set(choice.files)
     for name in sorted(choice.links & taken):
         if problem := _link_problem(choice, name, taken):
             message = f"{prefix}{name} is a link to {(choice.root / name).readlink()}, {problem}."
-            yield Finding(f"link:{prefix}{name}", True, message)
+            target = os.path.relpath(os.path.realpath(choice.root / name), files.code.root.resolve())
+            is_meant = not target.startswith("../") and files.is_kept_out_on_purpose(target)
+            is_dropped = target in files.code.large or target in files.code.pointers
+            yield Finding(f"link:{prefix}{name}", not (name in choice.data or is_meant or is_dropped), message)
+    if large := choice.large:
+        message = (
+            f"the image lacks {_listed(large)}, for {'its' if len(large) == 1 else 'their'} size. If a job needs "
+            f"such a file, {_how_to_include(large[0])}. If not, add it to `exclude`."
+        )
+        yield Finding("large:.", False, message)
+    if pointers := [prefix + name for name in choice.pointers]:
+        message = (
+            f"the image lacks {_listed(pointers)}, for which Git LFS has left only a pointer. If a job needs such a "
+            "file, run `git lfs pull`. If not, add it to `exclude`."
+        )
+        yield Finding(f"lfs:{pointers[0]}", False, message)
     for name in (name.rstrip("/") for name in choice.secrets):
         fix = "rename it" if prefix.startswith(("..", "/")) else _how_to_include(prefix + name)
         message = f"{prefix}{name} looks like a secret, and is left out. If it belongs in the image, {fix}."
         yield Finding(f"secret:{prefix}{name}", False, message)
 
 
-def file_findings(files: OwnFiles, include: Sequence[str]) -> list[Finding]:
-    findings = list(_findings_in(files.code, ""))
-    for path, choice in files.folders.items():
-        findings += _findings_in(choice, f"{path}/")
-    for package in files.packages_left:
-        message = f"the project is installed without its package {package}/. Add that to `include`."
-        findings.append(Finding(f"include:{package}", False, message))
-    if lost := files.lost_to_docker:
+def _docker_findings(files: OwnFiles, lost: list[str]) -> Iterator[Finding]:
+    """A Dockerfile that installs the dependencies alone may have all the code ignored."""
+    has_python = any(name.endswith(".py") for name in files.code.files)
+    if has_python:
+        lost = [name for name in lost if any(f"{folder}/".startswith(name) for folder in files.package_folders)]
+    if lost:
         message = (
             f".dockerignore keeps {_listed(lost)} out, so the image lacks the project's code. Take that out of "
             f".dockerignore, or {_how_to_include(lost[0])}."
         )
-        findings.append(Finding("ignored:.dockerignore", True, message))
-    if files.may_lack_committed:
+        yield Finding("ignored:.dockerignore", not has_python, message)
+
+
+def file_findings(files: OwnFiles, include: Sequence[str]) -> list[Finding]:
+    findings = list(_findings_in(files, files.code, ""))
+    for path, choice in files.folders.items():
+        findings += _findings_in(files, choice, f"{path}/")
+    for package in files.packages_left:
+        message = f"the project is installed without its package {package}/. Add that to `include`."
+        findings.append(Finding(f"include:{package}", False, message))
+    if lost := _among(files.code.ignored, files.docker):
+        findings += _docker_findings(files, lost)
+    if files.git.repository is None and (ignored := _among(files.code.ignored, files.git)):
         message = (
-            f".gitignore names {_listed(files.code.ignored)}, which the image therefore lacks. There is no git index "
-            "here to say whether that was committed all the same. If it was, "
-            f"{_how_to_include(files.code.ignored[0])}."
+            f".gitignore names {_listed(ignored)}, which the image therefore lacks. There is no repository "
+            f"here to say whether that was committed all the same. If it was, {_how_to_include(ignored[0])}."
         )
         findings.append(Finding("ignored:.", False, message))
     taken = files.code.files + [
@@ -98,7 +142,7 @@ def file_findings(files: OwnFiles, include: Sequence[str]) -> list[Finding]:
     ]
     for pattern in include:
         matches = Includes([pattern]).cover
-        if not any(map(matches, taken)) and pattern not in RULES["always"]:
+        if not any(map(matches, taken)) and pattern not in ("*.py", "src"):
             message = f"`include` has the pattern {pattern!r}, which matches no file that can go in. Mend or remove it."
             findings.append(Finding(f"include:{pattern}", False, message))
     return findings

@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from rayflake.plan.code.git_ignores import GitIgnores
+from rayflake.plan.code.limits import check_count
 from rayflake.plan.code.patterns import RULES, Anywhere, Includes
 from rayflake.plan.code.secrets import is_named_like_a_secret
 
 _is_litter = Anywhere(RULES["litter"])
 _is_not_code = Anywhere(RULES["notCode"])
+_defines_project = Anywhere(RULES["ofTheProject"])
 
 
 class Ignores(Protocol):
@@ -24,17 +27,21 @@ class Choice:
     root: Path
     # The user's own `include`, from `root`.
     asked: Includes
-    # What a pattern names, and what was found to be code besides.
+    # What a pattern names, and the usual files besides.
     included: set[str] = field(default_factory=set)
     found: set[str] = field(default_factory=set)
-    # Those of them that are links.
+    # Those of them that are links, and those that go in only because git tracks them.
     links: set[str] = field(default_factory=set)
+    data: set[str] = field(default_factory=set)
     # Files and whole folders that stay out, but for litter.
     left: list[str] = field(default_factory=list)
     # What would have gone in but for the rule for secrets, and but for an ignore file.
     secrets: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
+    # What stays out for its size, and for being a pointer of Git LFS.
+    large: list[str] = field(default_factory=list)
+    pointers: list[str] = field(default_factory=list)
 
     @property
     def files(self) -> list[str]:
@@ -46,14 +53,112 @@ class Choice:
         into.append(name)
 
 
-def _holds_no_code(names: Collection[str], *, in_package: bool) -> bool:
-    """A tool's output, or a data set, which may have millions of files below it."""
-    is_data_set = len(names) > RULES["mostEntriesWithoutPython"] and not any(name.endswith(".py") for name in names)
-    return (is_data_set and not in_package) or any(mark in names for mark in RULES["marksOfOutput"])
+@dataclass(frozen=True)
+class Usual:
+    """The files that go in with no `include`: what git tracks, and of the rest what is code or lies in a package."""
+
+    git: GitIgnores
+    # Patterns for the names of code.
+    code: Sequence[str]
+
+
+def _is_data_set(names: Collection[str]) -> bool:
+    """It may have millions of files below it."""
+    return len(names) > RULES["mostEntriesWithoutPython"] and not any(name.endswith(".py") for name in names)
+
+
+def _is_package(root: Path, path: str) -> bool:
+    """The image has src/ on Python's path, so that a folder in it needs no __init__.py."""
+    return path == "src" or os.path.lexists(f"{root}/{path}/__init__.py")
 
 
 def _is_nix_result(entry: os.DirEntry[str]) -> bool:
     return entry.name.partition("-")[0] == "result" and entry.is_symlink() and Path(entry).readlink().is_absolute()
+
+
+def _is_script(entry: os.DirEntry[str]) -> bool:
+    if "." in entry.name or not entry.is_file() or not os.access(entry, os.R_OK):
+        return False
+    with Path(entry).open("rb") as file:
+        return file.read(2) == b"#!"
+
+
+@dataclass(frozen=True)
+class _Folder:
+    path: str
+    ignores: Sequence[Ignores]
+    # Whether what git tracks in it goes in, and whether the rest is searched for code.
+    is_tracked: bool
+    is_searched: bool
+    in_package: bool = False
+
+
+class _Selection:
+    def __init__(self, choice: Choice, include: Sequence[str], exclude: Sequence[str], usual: Usual | None) -> None:
+        self._choice, self._usual = choice, usual
+        self._includes, self._is_excluded = Includes(include), Anywhere(exclude)
+        self._is_named_as_code = Anywhere(usual.code if usual else ())
+
+    def walk(self, folder: _Folder) -> None:
+        entries = {entry.name: entry for entry in os.scandir(self._choice.root / folder.path)}
+        if folder.path:
+            in_package = folder.in_package or _is_package(self._choice.root, folder.path)
+            is_output = any(mark in entries for mark in RULES["marksOfOutput"])
+            is_searched = folder.is_searched and not is_output and (in_package or not _is_data_set(entries))
+            folder = _Folder(folder.path, folder.ignores, folder.is_tracked and not is_output, is_searched, in_package)
+            if not (folder.is_tracked or is_searched or self._may_include(folder.path)):
+                return
+        for name, entry in sorted(entries.items()):
+            path = f"{folder.path}/{name}" if folder.path else name
+            is_plain = entry.is_symlink() or entry.is_dir() or entry.is_file()
+            if is_plain and not (_is_litter(path) or _is_nix_result(entry)):
+                self._judge(folder, path, entry)
+
+    def _may_include(self, folder: str) -> bool:
+        return self._includes.cover(folder) or self._includes.lead_through(folder)
+
+    def _may_be_code(self, folder: _Folder, path: str) -> bool:
+        if not (folder.is_searched and _is_not_code(path)):
+            return folder.is_searched
+        return _defines_project(path) or (folder.in_package and _is_package(self._choice.root, path))
+
+    def _judge(self, folder: _Folder, path: str, entry: os.DirEntry[str]) -> None:
+        choice, is_folder = self._choice, entry.is_dir(follow_symlinks=False)
+        shown = path + "/" * is_folder
+        if self._is_excluded(path):
+            choice.excluded.append(shown)
+            return
+        is_tracked = folder.is_tracked and self._usual is not None and self._usual.git.tracks(path)
+        is_included, may_be_code = self._includes.cover(path), self._may_be_code(folder, path)
+        is_code = may_be_code and (folder.in_package or self._is_named_as_code(path) or _is_script(entry))
+        if not (is_tracked or is_included or is_code):
+            may_hold_code = is_folder and may_be_code and os.access(entry, os.R_OK | os.X_OK)
+            if not (may_hold_code or (is_folder and self._includes.lead_through(path))):
+                choice.left.append(shown)
+                return
+
+        ignoring = [each for each in folder.ignores if each(path, is_folder=is_folder)]
+        is_asked_for = choice.asked.spell_out(path)
+        if ignoring and not is_asked_for:
+            choice.left.append(shown)
+            choice.ignored += [shown] * (is_included or is_code or _is_package(choice.root, path))
+        elif not is_asked_for and is_named_like_a_secret(choice.root, path, is_folder=is_folder):
+            (choice.secrets if is_tracked or is_included or is_code else choice.left).append(shown)
+        elif is_folder:
+            taken, left = len(choice.included) + len(choice.found), len(choice.left)
+            ignores = [each for each in folder.ignores if each not in ignoring]
+            # What an ignored folder holds beside the path that was asked for stays out.
+            is_usual = is_included or not ignoring
+            self.walk(_Folder(path, ignores, is_tracked and is_usual, may_be_code and is_usual, folder.in_package))
+            if taken == len(choice.included) + len(choice.found):
+                choice.left[left:] = [shown]
+        else:
+            (choice.included if is_included else choice.found).add(path)
+            if not (is_included or is_code):
+                choice.data.add(path)
+            if entry.is_symlink():
+                choice.links.add(path)
+            check_count(choice.root, choice.found)
 
 
 def select_files(
@@ -63,65 +168,10 @@ def select_files(
     *,
     asked: Sequence[str] = (),
     ignores: Sequence[Ignores] = (),
-    also_by_name: Sequence[str] = (),
-    skip: Collection[str] = (),
+    usual: Usual | None = None,
 ) -> Choice:
-    """With `also_by_name` it takes every Python package too, and each file that those patterns name, but in `skip`.
-
-    A secret, or what one of the `ignores` names, is taken only where `asked` spells its path out.
-    """
-    choice, includes = Choice(root, Includes(asked)), Includes(include)
-    is_excluded, is_named = Anywhere(exclude), Anywhere(also_by_name)
-
-    def walk(folder: str, ignores: Sequence[Ignores], *, searching: bool, in_package: bool) -> None:
-        entries = {entry.name: entry for entry in os.scandir(root / folder)}
-        in_package = in_package or (bool(folder) and "__init__.py" in entries)
-        searching = searching and not (folder and _holds_no_code(entries.keys(), in_package=in_package))
-        if folder and not (searching or includes.cover(folder) or includes.lead_through(folder)):
-            return
-        for name, entry in sorted(entries.items()):
-            path, is_folder = f"{folder}/{name}".lstrip("/"), entry.is_dir(follow_symlinks=False)
-            if _is_litter(path) or _is_nix_result(entry) or not (is_folder or entry.is_symlink() or entry.is_file()):
-                continue
-            if is_excluded(path):
-                choice.excluded.append(path + "/" * is_folder)
-                continue
-            may_be_code = searching and path not in skip
-            if may_be_code and _is_not_code(path):
-                is_subpackage = in_package and is_folder and os.path.lexists(f"{entry.path}/__init__.py")
-                may_be_code = is_subpackage or name in also_by_name
-            is_included, is_code = includes.cover(path), may_be_code and (in_package or is_named(path))
-            is_wanted = is_included or is_code
-            may_hold_wanted = is_folder and (
-                is_included or includes.lead_through(path) or (may_be_code and os.access(entry, os.R_OK | os.X_OK))
-            )
-            shown = path + "/" * is_folder
-            if not (is_wanted or may_hold_wanted):
-                choice.left.append(shown)
-                continue
-
-            ignoring = [each for each in ignores if each(path, is_folder=is_folder)]
-            is_asked_for = choice.asked.spell_out(path)
-            if ignoring and not is_asked_for:
-                choice.left.append(shown)
-                choice.ignored += [shown] * (is_wanted or os.path.lexists(f"{entry.path}/__init__.py"))
-            elif not is_asked_for and is_named_like_a_secret(root, path, is_folder=is_folder):
-                (choice.secrets if is_wanted and name != ".git" else choice.left).append(shown)
-            elif is_folder:
-                taken, left = len(choice.included) + len(choice.found), len(choice.left)
-                walk(
-                    path,
-                    [each for each in ignores if each not in ignoring],
-                    searching=may_be_code,
-                    in_package=in_package,
-                )
-                if taken == len(choice.included) + len(choice.found):
-                    choice.left[left:] = [shown]
-            else:
-                (choice.included if is_included else choice.found).add(path)
-                if entry.is_symlink():
-                    choice.links.add(path)
-
-    if include or also_by_name:
-        walk("", ignores, searching=bool(also_by_name), in_package=False)
+    """A secret, or what one of the `ignores` names, is taken only where `asked` spells its path out."""
+    choice = Choice(root, Includes(asked))
+    if include or usual:
+        _Selection(choice, include, exclude, usual).walk(_Folder("", ignores, bool(usual), bool(usual)))
     return choice
