@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from rayflake.locks.names import POETRY, PYLOCK, REQUIREMENTS, UV, kind_of
+from rayflake.locks.names import POETRY, PYLOCK, REQUIREMENTS, SETUP, UV, kind_of
 from rayflake.locks.pip.lock import RequirementsLock
 from rayflake.locks.poetry.lock import PoetryLock
 from rayflake.locks.pylock import Pylock
@@ -63,6 +63,8 @@ def _without_a_lock(project: Project) -> str:
         return POETRY
     if project.path(REQUIREMENTS).exists():
         return REQUIREMENTS
+    if project.is_package and "project" not in project.pyproject:
+        return SETUP
     return POETRY if backend.startswith("poetry.") and "uv" not in project.pyproject.get("tool", {}) else UV
 
 

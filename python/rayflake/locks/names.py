@@ -1,6 +1,8 @@
 """The kinds of lock, each by its usual file name."""
 
 POETRY, UV, PYLOCK, REQUIREMENTS = "poetry.lock", "uv.lock", "pylock.toml", "requirements.txt"
+# For a project that lists its dependencies nowhere else. It stands for a requirements file with no lines.
+SETUP = "setup.py"
 
 
 def kind_of(name: str) -> str:

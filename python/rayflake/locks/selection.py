@@ -16,6 +16,10 @@ RESTORE = "Restore it from version control, or delete it and run `rayflake lock`
 RUN_LOCK = "Run `rayflake lock` in the project's folder."
 
 
+class SettingError(UserError):
+    """One that no other Python would mend."""
+
+
 class NoUsableFileError(UserError):
     def __init__(self, lock: Path, name: str, version: object, target: Target) -> None:
         super().__init__(

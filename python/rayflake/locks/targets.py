@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 
-from rayflake.locks.selection import NoUsableFileError, Selection
+from rayflake.locks.selection import NoUsableFileError, Selection, SettingError
 from rayflake.locks.stock import stock_native
 from rayflake.model.package import FromGit, Package, by_name
 from rayflake.model.target import GLIBCS, PythonRange, Target
@@ -31,6 +31,8 @@ def choose_python(candidates: list[Target], select: Select, *, keep_first: bool)
     for target in candidates:
         try:
             selections[target.python] = packages = select(target).packages
+        except SettingError:
+            raise
         except UserError as error:
             errors.append(error)
             continue

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from rayflake.model.package import without_logins
-from rayflake.model.project_folder import is_project, marked_project
+from rayflake.model.project_folder import has_setup_script, is_project, marked_project
 from rayflake.model.pyproject_check import problems_in
 from rayflake.model.reading import Table, read_toml, suggest, toml_if_there
 from rayflake.model.settings import Settings, settings_from, table_for
@@ -65,6 +65,14 @@ class Project:
     @property
     def dependencies(self) -> list[str]:
         return list(self.pyproject.get("project", {}).get("dependencies", []))
+
+    @property
+    def is_package(self) -> bool:
+        """Whether its authors would follow a requirements file with `pip install -e .`."""
+        has_backend = "build-system" in self.pyproject and (
+            "project" in self.pyproject or (self.folder / "setup.cfg").is_file()
+        )
+        return bool(self.tool("uv").get("package", has_backend or has_setup_script(self.folder)))
 
     @property
     def description(self) -> Description:
@@ -127,7 +135,7 @@ def load_project(folder: Path, overrides: Table | None = None, *, variant: str |
     folder = folder.resolve()
     if not is_project(folder):
         raise UserError(
-            f"{folder / PYPROJECT} does not exist, nor does requirements.txt or pylock.toml. "
+            f"{folder / PYPROJECT} does not exist, nor does requirements.txt, setup.py or pylock.toml. "
             "`rayflake init DIR` makes a project."
         )
     return project_from(folder, toml_if_there(folder / PYPROJECT), overrides, variant)

@@ -1,12 +1,20 @@
 """Finding the project that a folder lies in."""
 
+import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 
+def has_setup_script(folder: Path) -> bool:
+    """A setup.py may as well be a script that fetches a data set."""
+    script = folder / "setup.py"
+    return script.is_file() and bool(re.search(rb"setuptools|distutils|skbuild", script.read_bytes()))
+
+
 def is_project(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in ("pyproject.toml", "requirements.txt", "pylock.toml"))
+    names = ("pyproject.toml", "requirements.txt", "pylock.toml")
+    return any((folder / name).is_file() for name in names) or has_setup_script(folder)
 
 
 def _folders_above(start: Path) -> Iterator[Path]:

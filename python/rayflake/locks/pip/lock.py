@@ -15,6 +15,7 @@ from rayflake.model.project import PYPROJECT, Project
 from rayflake.model.reading import digest_of, toml_if_there
 from rayflake.model.target import PYTHONS, Target
 from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 
 def _declaring_files(folder: Path) -> list[Path]:
@@ -42,11 +43,11 @@ def _declared_by(folder: Path) -> object:
 class RequirementsLock:
     def __init__(self, project: Project, name: str, recorded: Requirements | None) -> None:
         self.name, self.path, self._project = name, project.path(name), project
-        if project.settings.groups not in (None, ("main",)) or project.settings.extras:
+        if project.settings.groups not in (None, ("main",)):
             raise UserError(
-                f"{project.file}: `groups` and `extras` mean nothing to {self.path.name}. "
-                "Write `-e .[EXTRA]` or `-r FILE` in that file instead."
+                f"{project.file}: `groups` means nothing to {self.path.name}. Write `-r FILE` in that file instead."
             )
+        self._extras = sorted(set(map(normalize_name, project.settings.extras)))
         self.file = read_requirements(self.path, project.folder)
         self.pythons = python_range([project.requires_python], project.file)
         self.packages = recorded.packages if recorded else ()
@@ -54,11 +55,22 @@ class RequirementsLock:
         fitting = (each for each in PYTHONS if recorded and recorded.digest == self.digest(each, self.packages))
         self.current_for = next(fitting, None)
         state = "has changed since it was locked" if recorded else "names no exact files"
+        if recorded and self.own_line:
+            state = "has changed since it was locked, or the project's own dependencies have"
+            if project.folder not in self._folders(self.packages):
+                self.current_for, state = None, "was locked without the project's own package"
         self.stale = (
             None
             if self.current_for
             else f"{self.path} {state}. Run `rayflake lock`, which records them in rayflake.lock."
         )
+
+    @property
+    def own_line(self) -> str | None:
+        """What is installed beside the file's lines. A backend may read that file, so this can't stand in it."""
+        if self._extras:
+            return f"-e .[{','.join(self._extras)}]"
+        return "-e ." if self._project.is_package else None
 
     def _folders(self, packages: Iterable[Package]) -> list[Path]:
         paths = sorted(each.origin.path for each in packages if isinstance(each.origin, FromFolder))
@@ -77,7 +89,8 @@ class RequirementsLock:
         return [*self.file.files, *folders, *(file for folder in folders for file in _declaring_files(folder))]
 
     def digest(self, python: str, packages: Iterable[Package]) -> str:
-        return digest_of([python, self.file.lines, list(map(_declared_by, self._folders(packages)))])
+        declared = list(map(_declared_by, self._folders(packages)))
+        return digest_of([python, self.file.lines + self._extras, declared])
 
     def selection_of(self, packages: Sequence[Package], target: Target) -> Selection:
         if unmet := unmet_dependency(self._project, packages, target):

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rayflake.locks.names import SETUP
 from rayflake.locks.pip.internals import parse_requirements
 from rayflake.model.package import without_logins
 from rayflake.model.reading import check_size
@@ -94,6 +95,8 @@ def _add(found: RequirementsFile, line: Any, root: Path) -> None:
 
 def read_requirements(path: Path, root: Path) -> RequirementsFile:
     found = RequirementsFile()
+    if path.name == SETUP:
+        return found
     try:
         for line in parse_requirements(path, partial(_note_file, found)):
             _add(found, line, root)

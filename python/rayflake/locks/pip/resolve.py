@@ -10,9 +10,9 @@ from rayflake.locks.pip.lock import RequirementsLock
 from rayflake.locks.pylock import Document
 from rayflake.locks.record import Requirements
 from rayflake.locks.selection import Selection
-from rayflake.locks.uv.compile import Sources, compile_requirements
+from rayflake.locks.uv.compile import Sources, asking_again, compile_requirements
 from rayflake.locks.uv.sources import refuse_ignored_sources
-from rayflake.model.package import Package
+from rayflake.model.package import FromFolder, Package
 from rayflake.model.project import Project
 from rayflake.model.reading import Table
 from rayflake.model.target import GLIBCS, Target
@@ -66,7 +66,17 @@ class RequirementsResolver:
         widest = replace(target, glibc=project.settings.glibc or GLIBCS[-1])
         pinned = [package for package in lock.packages if package.name not in self._moving]
         failure = f"uv could not resolve {lock.path} for {widest}."
-        found = compile_requirements(project, lock.path, widest, self._sources, pinned=pinned, failure=failure)
+        options = asking_again(each.name for each in lock.packages if isinstance(each.origin, FromFolder))
+        found = compile_requirements(
+            project,
+            lock.path,
+            widest,
+            self._sources,
+            pinned=pinned,
+            failure=failure,
+            options=options,
+            own=lock.own_line,
+        )
         entries = [self._with_listed_hashes(entry) for entry in found.table.get("packages", [])]
         return replace(found, table=found.table | {"packages": entries})
 

@@ -2,24 +2,28 @@
 
 import json
 import os
+import re
 import tempfile
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
+from rayflake.locks.names import SETUP
 from rayflake.locks.pip.indexes import Indexes
 from rayflake.locks.pylock import Document
 from rayflake.locks.record import sha256_of
+from rayflake.locks.selection import SettingError
 from rayflake.locks.uv.host_python import python_for
 from rayflake.locks.uv.tool import run_uv, words_of
 from rayflake.model.package import PUBLIC, FromFile, FromGit, FromIndex, FromUrl, Package, without_logins
 from rayflake.model.project import Project
 from rayflake.model.target import Target
 from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,21 @@ class Sources:
         ]
 
 
+def asking_again(folders: Iterable[str]) -> list[str]:
+    """Options for the packages of these names. uv keeps what a setup.py said until that very file changes."""
+    # Offline, uv refuses the option.
+    return [] if os.environ.get("UV_OFFLINE") else [f"--refresh-package={name}" for name in folders]
+
+
+def _refuse_unknown_extras(project: Project, said: str) -> None:
+    """uv only warns of one."""
+    address = project.folder.as_uri()
+    for place, extra in re.findall(r"@ (\S+)` does not have an extra named `(.*?)`", said):
+        is_asked = normalize_name(extra) in map(normalize_name, project.settings.extras)
+        if is_asked and unquote(place).rstrip("/") == unquote(address):
+            raise SettingError(f"{project.file}: `extras` names `{extra}`, and the project has no such extra. Fix it.")
+
+
 def compile_requirements(
     project: Project,
     file: Path,
@@ -73,8 +92,9 @@ def compile_requirements(
     pinned: Sequence[Package],
     failure: str,
     options: Sequence[str] = (),
+    own: str | None = None,
 ) -> Document:
-    """A version in `pinned` stays where it can."""
+    """A version in `pinned` stays where it can. `own` is a line for the project itself, which goes with the file."""
     python = python_for(project, [f"{target.python}.0", f"{target.python}.39"])
     platform = f"{target.arch}-manylinux_{target.glibc.replace('.', '_')}"
     with tempfile.TemporaryDirectory() as scratch:
@@ -86,9 +106,13 @@ def compile_requirements(
             if each.version
         )
         output.write_text('lock-version = "1.0"\ncreated-by = "rayflake"\n' + ("".join(pins) or "packages = []\n"))
+        inputs = [] if file.name == SETUP else [file]
+        if own:
+            inputs.append(Path(scratch, "project.txt"))
+            inputs[-1].write_text(own)
         result = run_uv(
             project,
-            *("pip", "compile", str(file), f"--output-file={output}", f"--python={python}"),
+            *("pip", "compile", *inputs, f"--output-file={output}", f"--python={python}"),
             *(f"--python-version={target.python_version}", f"--python-platform={platform}"),
             *sources.pips.options,
             *options,
@@ -97,4 +121,5 @@ def compile_requirements(
         )
         if result.returncode:
             raise UserError(f"{failure}\nuv said: {sources.concealed(words_of(result))}")
+        _refuse_unknown_extras(project, result.stderr if own else "")
         return Document(tomllib.loads(output.read_text(encoding="utf-8")), output.parent, file, project)
