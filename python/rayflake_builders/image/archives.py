@@ -11,12 +11,17 @@ from pathlib import Path
 from typing import IO, Any
 
 from rayflake_core.errors import BuildError
+from rayflake_core.layers.limits import why_no_layer_holds
 from rayflake_core.layers.tar import Entry
 from rayflake_core.programs import SEED, on_seed, run
 from rayflake_core.trees import plain_mode
 
 _AR_MAGIC, _AR_HEADER = b"!<arch>\n", 60
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+class _NotHeld(Exception):
+    """A member that no layer can hold."""
 
 
 class _Spill:
@@ -57,6 +62,9 @@ def _in_tar(archive: Path, spill: _Spill) -> Iterator[tuple[str, Entry]]:
                 yield member.name, Entry(spill.link(member.linkname), 0o777, ids)
             elif content := tar.extractfile(member):
                 yield member.name, Entry(spill.file(content), member.mode, ids)
+            else:
+                why = why_no_layer_holds(member.name, stat.S_IFIFO if member.isfifo() else stat.S_IFCHR)
+                raise _NotHeld(f"{member.name} {why}")
 
 
 def _in_zip(archive: Path, spill: _Spill) -> Iterator[tuple[str, Entry]]:
@@ -108,6 +116,10 @@ def unpacked_entries(spec: dict[str, Any], scratch: Path) -> dict[str, Entry]:
             if entry.source and (below := names[spec["strip"] :]):
                 path = _real_path(posixpath.join(spec["target"], *below), spec["links"])
                 entries[path] = Entry(entry.source, plain_mode(entry.mode))
+    except _NotHeld as error:
+        raise BuildError(
+            f"files: in the archive for {spec['target']}, {error}. Take `unpack` out, and have a step unpack the rest."
+        ) from None
     except (tarfile.TarError, zipfile.BadZipFile, ValueError, EOFError, KeyError) as error:
         cause = str(error).splitlines()[0].rstrip(":")
         raise BuildError(

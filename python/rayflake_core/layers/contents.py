@@ -6,12 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from rayflake_core.audit.summary import summarize
+from rayflake_core.errors import BuildError
 from rayflake_core.layers.layout import write_record
+from rayflake_core.layers.limits import why_no_layer_holds
 from rayflake_core.layers.tar import Entry
 from rayflake_core.trees import files_under, plain_mode
 
 # Writes the file `layer`, and returns the digest of its tar.
 BlobWriter = Callable[[Mapping[str, Entry]], str]
+
+_FIXES = {
+    "pypi": "Name it in the package's `leave-out`.",
+    "conda": "Take that package out of `native-packages`.",
+    "files": "Take it out of the archive, or have a step unpack what is needed.",
+}
+
+
+def _mode_of(entry: Entry) -> int:
+    return entry.source.lstat().st_mode if isinstance(entry.source, Path) else 0
 
 
 class Contents:
@@ -22,6 +34,10 @@ class Contents:
         self._claims: list[tuple[str, Path, str]] = []
 
     def add(self, path: str, entry: Entry, owner: str) -> None:
+        kind, _, name = owner.partition(":")
+        # A step's tar was checked as it was written, and says with such names what the step deleted.
+        if kind != "step" and (why := why_no_layer_holds(path, _mode_of(entry))):
+            raise BuildError(f"{path}, of {name or kind}, {why}. {_FIXES.get(kind, 'Give it another name.')}")
         self.entries[path] = entry
         if isinstance(entry.source, Path):
             self._claims.append((path, entry.source, owner))
