@@ -17,7 +17,7 @@ import pytest
 
 from support.engines import GID, UID, give_away, own_docker, podman_as_root, rootless_podman
 from support.process import run
-from support.projects import assert_refused, rayflake, small_project, write_files
+from support.projects import assert_refused, last_layout, manifest_digest, rayflake, small_project, write_files
 from support.waiting import wait_for
 
 ODD_NAME = 'my "project", a=b: é'
@@ -111,6 +111,10 @@ def test_as_a_cluster_it_sees_an_edit_and_no_file_that_the_image_lacks(caller):
             write_files(caller.project, {"draft.py": draft, ".env": "A=1\n"})
             assert caller.run("--as-cluster", *look).stdout == draft
         assert caller.run(*look).stdout == "# second\nA=1\n"
+        digest, ask = manifest_digest(last_layout(caller.project)), ("--no-network", "printenv", "RAYFLAKE_DIGEST")
+        assert caller.run(*ask).stdout == f"{digest}\n"
+        write_files(caller.project, {"draft.py": "# third\n"})
+        assert caller.run(*ask).stdout == f"{digest}-dirty\n"
     finally:
         for name in ("draft.py", ".env"):
             (caller.project / name).unlink()

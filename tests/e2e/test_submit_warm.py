@@ -68,8 +68,8 @@ def test_an_edit_and_a_new_package_reach_the_workers_and_the_named_image_gives_t
     logged = cluster.rayflake("logs", report["name"], f"--address={DASHBOARD}", variables=elsewhere)
     assert own_lines(logged.stdout) == own_lines(first.stderr)
 
-    repeated = cluster.submit("--", "python", "-c", "import ujson; print('there')")
-    assert repeated.stdout == "there\n"
+    repeated = cluster.submit("--", "sh", "-c", "python -c 'import ujson' && echo $RAYFLAKE_COMMIT $RAYFLAKE_DIGEST")
+    assert repeated.stdout == f"{commit} {report['image'].partition('@')[2]}\n"
     assert re.findall(r"(?m)^rayflake: (\w+)", repeated.stderr) == ["Submitted"]
 
 

@@ -22,14 +22,21 @@ from rayflake.deploy.kuberay import raycluster, rayjob
 from rayflake.deploy.last_push import Push, last_push
 from rayflake.deploy.patch import patched
 from rayflake.deploy.prepull import prepull
+from rayflake.deploy.provenance import provenance_variables
 from rayflake.deploy.ray_up import ray_up
 from rayflake.deploy.workbench import workbench
 from rayflake.model.project import Project
 from rayflake_core.errors import UserError
 
 
-def manifest_of(kind: str, choices: Choices, project: Project, push: Push | None) -> Manifest:
-    """`push` is what is known of the image, where it is the project's own."""
+def manifest_of(
+    kind: str, choices: Choices, project: Project, push: Push | None, commit: str | None = None
+) -> Manifest:
+    """`push` and `commit` are what is known of the image, where it is the project's own."""
+    # A cluster that stays up also runs jobs that bring other code.
+    if kind == "rayjob":
+        env = provenance_variables(commit, choices.get("image")) | choices.get("env", {})
+        choices = replace(choices, values=choices.values | {"env": env})
     with choices.naming_the_table():
         manifest = _write(kind, choices, project, push)
     for patch in choices.get("patch", ()):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rayflake.cli.arguments import add_image, current_project
+from rayflake.deploy.provenance import provenance_variables
 from rayflake.image.state import state_folder
 from rayflake.model.project import Project, load_project
 from rayflake.run.additions import parse_port, parse_variable, parse_volume
@@ -16,6 +17,7 @@ from rayflake.run.identity import identity_for
 from rayflake.run.launch import launch
 from rayflake.run.local_image import local_image
 from rayflake.run.workbench import address_of, as_workbench
+from rayflake.supply_chain.release.commit import commit_of
 from rayflake_core.errors import UserError
 
 _SHELL = ["/bin/bash"]
@@ -73,6 +75,8 @@ def run(args: argparse.Namespace) -> int:
         identity = identity_for(engine, project.folder)
         mounts += image.mounts + identity.account_mounts(state)
         options = engine.own_options() + identity.options + [mount.option for mount in mounts]
+    known = provenance_variables(commit_of(project.folder), image.reference)
+    options += [f"--env={name}={value}" for name, value in known.items()]
     options += WITHOUT_GPUS if args.no_gpus else gpu_options(engine)
     container.make_mount_points()
     if args.workbench:

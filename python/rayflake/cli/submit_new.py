@@ -19,9 +19,9 @@ from rayflake.supply_chain.release.commit import commit_of
 from rayflake_core.errors import UserError
 
 
-def _manifest(request: Request, reference: str, kind: str | None) -> Manifest:
+def _manifest(request: Request, reference: str, kind: str | None, commit: str | None = None) -> Manifest:
     request.choices.values |= {"name": request.name, "entrypoint": request.command, "image": reference}
-    return manifest_of("rayjob", request.choices, request.project, Push(kind, reference, "") if kind else None)
+    return manifest_of("rayjob", request.choices, request.project, Push(kind, reference, "") if kind else None, commit)
 
 
 def _kind_for(request: Request) -> str:
@@ -46,7 +46,7 @@ def _build_and_push(request: Request, kubectl: Kubectl) -> tuple[Manifest, dict[
 
         reference, size = own.deliver(push)
     facts = {IMAGE_KEY: reference, SIZE_KEY: str(size), COMMIT_KEY: commit_of(request.project.folder)}
-    return _manifest(request, reference, kind), facts
+    return _manifest(request, reference, kind, facts[COMMIT_KEY]), facts
 
 
 def submit_with_cluster(request: Request, kubectl: Kubectl) -> Report:

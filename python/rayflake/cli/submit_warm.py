@@ -7,6 +7,7 @@ from typing import Any
 from rayflake.cli.manifest_options import OPTIONS
 from rayflake.cli.submit_image import image_for
 from rayflake.cli.submit_request import Request
+from rayflake.deploy.provenance import provenance_variables
 from rayflake.deploy.runtime_env import runtime_env_in
 from rayflake.image.build import Image
 from rayflake.submit.console import say
@@ -74,10 +75,11 @@ def submit_to_running(request: Request, place: Place, api: RayApi) -> Report:
         reference, shipped = own.deliver(send)
     if not request.repository:
         say("The job's image is in no registry. With --to docker://REGISTRY/NAME it is kept, to run the job again.")
+    variables = provenance_variables(commit, reference) | shipped["env_vars"] | (users.get("env_vars") or {})
     job = {
         "submission_id": request.name,
         "entrypoint": request.command,
-        "runtime_env": users | shipped | {"env_vars": shipped["env_vars"] | (users.get("env_vars") or {})},
+        "runtime_env": users | shipped | {"env_vars": variables},
         "metadata": {IMAGE_KEY: reference} | ({COMMIT_KEY: commit} if commit else {}),
     }
     api.ask("/api/jobs/", job)

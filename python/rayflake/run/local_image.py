@@ -11,6 +11,7 @@ from rayflake.model.project import Project
 from rayflake.model.reading import digest_of
 from rayflake.plan.code.own_files import BUILD_INPUTS
 from rayflake.plan.code.patterns import Anywhere
+from rayflake.registry.copy import layout_digest
 from rayflake.run.additions import Mount
 from rayflake.run.engine import Engine
 from rayflake.run.generated import extract_generated, generated_mounts
@@ -26,6 +27,8 @@ class LocalImage:
     name: str
     # What a container needs beside the project's folder.
     mounts: list[Mount]
+    # By its digest, which the engine does not keep. That ends in `-dirty` where the project has been edited since.
+    reference: str
 
 
 def _key_of(build: Build) -> str:
@@ -46,17 +49,21 @@ def local_image(project: Project, kind: str, engine: Engine, *, with_its_code: b
         start = name if with_its_code else f"{repository}:{key}-"
         is_loaded = bool(fitting := [each for each in engine.images_in(repository) if each.startswith(start)])
         name = fitting[0] if fitting else name
+        digest_file = extras / f"{name.rpartition(':')[2]}.digest"
         if not (is_loaded and extras.exists()):
             engine.check_storage()
             oci = build.image().oci
             extract_generated(oci, build, extras)
             if not is_loaded:
+                digest_file.write_text(layout_digest(oci))
                 print(f"Loading the image into {engine.program}", file=sys.stderr)
                 engine.load(oci, name, build.skopeo)
             # Only now: the new image has taken over the layers that they share.
             remove_superseded(engine, project.folder, name)
             _remove_unused(extras.parent, {_key_in(each) for each in engine.images_in(repository)})
-        return LocalImage(name, generated_mounts(extras, build.outline.target.python))
+        is_edited = not name.endswith(build.made_from[:8])
+        reference = f"{repository}@{digest_file.read_text()}{'-dirty' * is_edited}" if digest_file.exists() else name
+        return LocalImage(name, generated_mounts(extras, build.outline.target.python), reference)
 
 
 def _key_in(name: str) -> str:

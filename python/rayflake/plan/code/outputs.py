@@ -34,3 +34,12 @@ def is_own_output(path: str, content: bytes) -> bool:
     # No JSON is empty, but for one that `| tee` has just opened.
     is_opened = path.endswith(".json") and not content and not Path(path).with_name("__init__.py").exists()
     return is_opened or bool(_SIGNS.search(content[:_START].replace(b"\r", b"")))
+
+
+def is_own_file(file: Path) -> bool:
+    """As `is_own_output`, for a file that has not been read, and that this process may be writing to."""
+    if not file.is_file() or not os.access(file, os.R_OK):
+        return False
+    with file.open("rb") as stream:
+        status = os.fstat(stream.fileno())
+        return (status.st_dev, status.st_ino) in own_output_streams() or is_own_output(str(file), stream.read(_START))
