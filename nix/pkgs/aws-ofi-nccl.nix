@@ -1,5 +1,5 @@
 # The plugin through which NCCL reaches libfabric, and so EFA.
-{ autotools, buildFromSource, cuda, gdrcopy, libfabric, project
+{ lib, autotools, buildFromSource, cuda, gdrcopy, libfabric, project
 , releases, release ? releases.aws-ofi-nccl
 }:
 let
@@ -11,7 +11,10 @@ let
     "--with-gdrcopy=${if gdrcopy == null then "no" else gdrcopy}"
     # Without it, the result depends on whether the build runs on EC2.
     "--enable-platform-aws"
-  ];
+  ]
+  # configure turns GDAKI on by libfabric's headers, which declare the counters even where the library has only a stub.
+  # GDAKI would then be offered to NCCL, and fail at its first context. Without it, GIN goes through the CPU's proxy.
+  ++ lib.optional (!libfabric.hasCounters) "ac_cv_have_decl_FI_EFA_GDA_OPS=no";
 in
 buildFromSource {
   name = "aws-ofi-nccl";

@@ -4,6 +4,11 @@
 , releases, release ? releases.libfabric
 }:
 let
+  # 2.6.0 has code for a draft of the completion counters, which doesn't compile against those of rdma-core 65.
+  # Upstream's commits 36401a74a and 9253294b3 fix that after the tag. An older rdma-core has no counters.
+  hasCounters = builtins.compareVersions release.version "2.6.0" > 0
+    && builtins.compareVersions project.native.packages.rdma-core.version "65" >= 0;
+
   options = [
     "--prefix=/usr" "--sysconfdir=/etc" "--disable-static" "--disable-dependency-tracking" "CFLAGS=${lib.quoteForShell cflags}"
     # efa uses shm within a node, and tcp serves a node without EFA.
@@ -11,9 +16,7 @@ let
     # Opened at run time, so that the library loads on a node without a GPU.
     "--with-cuda=${cuda}" "--enable-cuda-dlopen"
   ] ++ (if gdrcopy == null then [ "--without-gdrcopy" ] else [ "--with-gdrcopy=${gdrcopy}" "--enable-gdrcopy-dlopen" ])
-  # 2.6.0 has code for a draft of the completion counters, which doesn't compile against those of rdma-core 65.
-  # Upstream's commits 36401a74a and 9253294b3 mend that after the tag.
-  ++ lib.optional (release.version == "2.6.0") "ac_cv_have_decl_ibv_create_comp_cntr=no ac_cv_have_decl_efadv_create_comp_cntr=no";
+  ++ lib.optional (!hasCounters) "ac_cv_have_decl_ibv_create_comp_cntr=no ac_cv_have_decl_efadv_create_comp_cntr=no";
 in
 buildFromSource {
   name = "libfabric";
@@ -31,4 +34,4 @@ buildFromSource {
     };
     "bin/fi_info" = { arguments = [ "--list" ]; prints = [ "shm:" "tcp:" ]; };
   };
-}
+} // { inherit hasCounters; }
