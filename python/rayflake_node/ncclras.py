@@ -39,9 +39,16 @@ def _arguments() -> argparse.Namespace:
     return args
 
 
-def _expect(connection: socket.socket, answers: BinaryIO, line: str, start: bytes = b"OK") -> None:
+class _TooOld(Exception):
+    """NCCL 2.24 to 2.27 give a report as text, and know nothing else."""
+
+
+def _expect(connection: socket.socket, answers: BinaryIO, line: str, start: bytes = b"OK", *, option: str = "") -> None:
     connection.sendall(f"{line}\n".encode())
-    if not (answer := answers.readline(4096)).upper().startswith(start):
+    answer = answers.readline(4096)
+    if option and answer.startswith(b"ERROR: Unknown command"):
+        raise _TooOld(option)
+    if not answer.upper().startswith(start):
         raise _Refusal(f"it answers {line!r} with {answer.decode(errors='replace').strip()!r}")
 
 
@@ -51,12 +58,12 @@ def _ask(args: argparse.Namespace) -> None:
         _expect(connection, answers, f"CLIENT PROTOCOL {_PROTOCOL}", b"SERVER PROTOCOL ")
         if args.timeout is not None:
             _expect(connection, answers, f"TIMEOUT {args.timeout}")
-        if args.format:
-            _expect(connection, answers, f"SET FORMAT {args.format}")
+        if args.format == "json":
+            _expect(connection, answers, "SET FORMAT json", option="f")
         if args.monitor is None:
             connection.sendall(b"VERBOSE STATUS\n" if args.verbose else b"STATUS\n")
         else:
-            _expect(connection, answers, " ".join(["MONITOR", *args.monitor.split()]))
+            _expect(connection, answers, " ".join(["MONITOR", *args.monitor.split()]), option="m")
             connection.settimeout(None)
         for line in answers:
             sys.stdout.buffer.write(line)
@@ -69,6 +76,14 @@ def main() -> int:
         _ask(args)
     except KeyboardInterrupt:
         return 0 if args.monitor is not None else 130
+    except _TooOld as option:
+        # In the words of that NCCL's own client. On those alone does Ray warn that its detector can't work.
+        print(
+            f"ncclras: invalid option -- '{option}'. The job's NCCL is too old for it. "
+            "Leave the option out for a report as text.",
+            file=sys.stderr,
+        )
+        return 1
     except (OSError, UnicodeError, _Refusal) as error:
         print(
             f"ncclras: NCCL's RAS service at {args.host}:{args.port} gave no report: {error}. "

@@ -25,13 +25,19 @@ def test_the_options_that_ray_passes_give_the_services_json(ask):
     assert [rank["pid"] for rank in json.loads(out)["communicators"][0]["ranks"]] == [10, 11]
 
 
-def test_an_nccl_without_formats_gives_its_text_and_refuses_json(ask):
+def test_nccl_2_27_gives_its_text(ask):
     with serving({10: 7}, knows_formats=False) as (port, heard):
+        assert ask(port, "-f", "text", "-t", "8")[1].startswith("Job summary")
         assert ask(port, "-v")[1].startswith("Job summary")
         assert heard[-1] == "VERBOSE STATUS"
-        status, out, error = ask(port, "-f", "json")
+
+
+@pytest.mark.parametrize("options", [("-f", "json"), ("-m",)])
+def test_what_nccl_2_27_lacks_is_refused_as_its_own_client_would(ask, options):
+    with serving({10: 7}, knows_formats=False) as (port, _):
+        status, out, error = ask(port, *options)
     assert (status, out) == (1, "")
-    assert "Unknown command SET FORMAT json" in error
+    assert f"invalid option -- '{options[0][1]}'" in error
 
 
 def test_without_a_service_it_says_when_there_is_one(ask):
