@@ -1,6 +1,7 @@
 """./bootstrap on the machines that CI runs on. Each test has a /nix, an /etc/nix and a /run of its own."""
 
 import os
+import pty
 import shutil
 
 import pytest
@@ -12,7 +13,7 @@ from support.projects import assert_refused, manifest_digest
 OWN_FOLDERS = "for each in nix etc/nix run; do mkdir -p $each /$each; mount --bind $each /$each; done"
 # As a container runtime leaves it: part of /proc is covered, and root may not mount.
 UNPRIVILEGED = "mount --bind /dev/null /proc/version; exec setpriv --bounding-set=-sys_admin"
-ORDINARY = ("cat", "dirname", "env", "git", "grep", "mkdir", "mv", "readlink", "sed", "tee", "uname")
+ORDINARY = ("cat", "dirname", "env", "git", "grep", "mkdir", "mv", "readlink", "sed", "sh", "tee", "uname")
 
 
 @pytest.fixture
@@ -23,13 +24,14 @@ def machine(tmp_path):
     shutil.rmtree(tmp_path / "nix", ignore_errors=True)
 
 
-def bootstrap(machine, *command, start="exec", **variables):
-    own = ("NIX_CONF", "NIX_REMOTE", "XDG_", "PYTHON", "RAYFLAKE_")
+def bootstrap(machine, *command, start="exec", program="flake/bootstrap", terminal=None, **variables):
+    own = ("CI", "NIX_CONF", "NIX_REMOTE", "XDG_", "PYTHON", "RAYFLAKE_")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(own)}
     variables = {"HOME": machine, "PATH": "/usr/sbin:/usr/bin"} | variables
     script = ["unshare", "--mount", "/bin/sh", "-ec", f'PATH=/usr/bin; {OWN_FOLDERS}; {start} env "$@"', "-"]
-    arguments = [*(f"{name}={value}" for name, value in variables.items()), "flake/bootstrap", *command]
-    return run(*script, *arguments, cwd=machine, env=inherited, check=False, timeout=3600)
+    arguments = [*(f"{name}={value}" for name, value in variables.items()), program, *command]
+    session = ["setsid", "--wait", *["--ctty"] * (terminal is not None)]
+    return run(*session, *script, *arguments, cwd=machine, env=inherited, stdin=terminal, check=False, timeout=3600)
 
 
 def build_unsandboxed(machine, expression):
@@ -123,6 +125,41 @@ def test_with_no_way_to_a_sandbox_nothing_is_installed_until_it_is_turned_off(ma
     assert bootstrap(machine, PATH=path, NIX_CONFIG="sandbox = false").returncode == 0
     assert (machine / "log").read_text().endswith(" nix-bin\n")
     assert "sandbox" not in (machine / "etc/nix/nix.conf").read_text()
+
+
+@pytest.mark.parametrize(
+    ("typed", "variables", "asks", "installs"),
+    [
+        (b"y\n", {}, True, True),
+        (b"\n", {}, True, False),
+        (b"no\n", {"CI": "false"}, True, False),
+        (b"\x04", {}, True, False),
+        (b"no\n", {"CI": "true"}, False, True),
+    ],
+)
+def test_on_a_terminal_sudo_is_used_only_after_a_yes(machine, typed, variables, asks, installs):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed)
+    result = bootstrap(machine, PATH=stand_ins(machine, unshare="true"), terminal=terminal, **variables)
+    os.write(terminal, b"the end")
+    shown = b""
+    while not shown.endswith(b"the end"):
+        shown += os.read(keyboard, 4096)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (b"sudo to install, with apt-get: nix-bin" in shown) == asks
+    assert ((machine / "log").read_text() != "", result.returncode) == (installs, int(not installs))
+
+
+def test_with_no_terminal_the_cli_uses_sudo_only_in_ci(machine):
+    # The stand-in for Python plants no seed.
+    script = "-c", "import sys; from rayflake.image import nix; sys.executable = 'python3'; nix.bootstrap()"
+    cli = {"program": "/usr/bin/python3", "PATH": stand_ins(machine, unshare="true"), "PYTHONPATH": "flake/python"}
+    refused = bootstrap(machine, *script, **cli)
+    assert "no terminal to ask on" in refused.stderr
+    assert (machine / "log").read_text() == ""
+    assert bootstrap(machine, *script, **cli, CI="true").returncode == 0
+    assert (machine / "log").read_text().endswith(" nix-bin\n")
 
 
 def test_determinate_nix_needs_no_setting(machine):

@@ -23,7 +23,8 @@ _LOG_LINES = 120
 def bootstrap() -> None:
     """Installs Nix and the seed if they are missing, and takes over the settings that this Nix lacks."""
     command = ["sh", str(FLAKE / "bootstrap"), "sh", "-c", 'printf %s "${NIX_CONFIG:-}"']
-    result = subprocess.run(command, env=os.environ | {"RAYFLAKE_PYTHON": sys.executable}, stdout=subprocess.PIPE)
+    variables = {"RAYFLAKE_PYTHON": sys.executable, "RAYFLAKE_MUST_ASK": "1"}
+    result = subprocess.run(command, env=os.environ | variables, stdout=subprocess.PIPE)
     if result.returncode:
         raise UserError("Nix could not be set up; the cause is above.")
     os.environ["NIX_CONFIG"] = result.stdout.decode()
