@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from rayflake_core.errors import UserError
+from rayflake_core.signals import ending_children_on_signals
 
 VERSION = "0.1.0"
 
@@ -38,10 +39,11 @@ def run_command(commands: Mapping[str, Command], argv: Sequence[str]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = make_parser(commands, argv[:1]).parse_args(argv)
-        try:
-            return int(args.run(args))
-        finally:
-            sys.stdout.flush()
+        with ending_children_on_signals():
+            try:
+                return int(args.run(args))
+            finally:
+                sys.stdout.flush()
     except UserError as error:
         problem = str(error)
     except BrokenPipeError:

@@ -4,6 +4,7 @@ import fcntl
 import os
 import random
 import secrets
+import select
 import signal
 import subprocess
 import sys
@@ -105,3 +106,23 @@ def test_a_build_that_is_killed(seed, killed, tmp_path):
     assert printed == f"wheeled@{manifest_digest(build_project(project))}\n"
     assert open_image(f"oci:{project.parent}/out:eks", tmp_path).digest == printed.strip().partition("@")[2]
     assert versions(project / ".rayflake/eks/oci")["changing"] == str(seed)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, pytest.param(signal.SIGHUP, marks=pytest.mark.slow)])
+def test_a_signal_to_the_cli_alone_ends_nix_too(number, tmp_path):
+    project = wheel_project(tmp_path / "project", "1")
+    expression = f"(builtins.head {call('mkImage', project)}.audits).outPath"
+    path = run(*EVALUATE, "--expr", expression).stdout.strip('"\n')
+    command = [sys.executable, "-m", "rayflake", "build", project]
+    # Nix waits for this lock for as long as it lives.
+    with open(f"{path}.lock", "w") as lock:  # noqa: PTH123
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as build:
+            assert any("Another Nix command is at work" in line for line in build.stderr)
+            [child] = run("pgrep", "--parent", build.pid).stdout.split()
+            nix_store = os.pidfd_open(int(child))
+            build.send_signal(number)
+            assert "Traceback" not in build.stderr.read()
+        assert build.returncode == -number
+        assert select.select([nix_store], [], [], 0)[0]
+        os.close(nix_store)
