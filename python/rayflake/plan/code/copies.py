@@ -21,7 +21,7 @@ from rayflake_core.audit.finding import Finding
 from rayflake_core.errors import UserError
 from rayflake_core.layers.tar import Entry
 from rayflake_core.lfs import LARGEST_POINTER, is_lfs_pointer
-from rayflake_core.trees import make_room, plain_mode
+from rayflake_core.trees import copy_file, make_room, plain_mode
 
 _LARGEST_IN_MEMORY = 2**18
 _may_name_an_index = Anywhere(RULES["mayNameAnIndex"] + RULES["requirements"])
@@ -74,7 +74,7 @@ class Copies:
         self.places = Places(
             code if self.code else None,
             any(re.search(r"\.so(\.\d+)*$", name) for name in self.code if ".so" in name),
-            self._copy(files.own_source) if files.own_source else None,
+            self._copy(files.own_source, self.code) if files.own_source else None,
             folders,
             patches,
             steps,
@@ -90,9 +90,15 @@ class Copies:
             for name, entry in self._places[top].items():
                 if isinstance(entry.source, bytes):
                     self._write(self.folder / top / name, entry.source, entry.mode)
+                elif entry.source and entry.source != self.folder / top / name:
+                    copy_file(entry.source, self.folder / top / name)
+
+    @property
+    def own_source(self) -> Mapping[str, Entry]:
+        return self._places.get(str(self.places.own_source), {})
 
     def own_source_file(self, name: str) -> bytes | None:
-        source = self._places[str(self.places.own_source)].get(name, Entry()).source
+        source = self.own_source.get(name, Entry()).source
         return (source.read_bytes() if source.is_file() else None) if isinstance(source, Path) else source
 
     def _new_place(self) -> str:
@@ -112,9 +118,13 @@ class Copies:
         source = self._write(self.folder / place / name, content, mode) if is_large else content
         self._places[place][name] = Entry(source, mode)
 
-    def _copy(self, choice: Choice) -> str:
+    def _copy(self, choice: Choice, copied: Mapping[str, Entry] | None = None) -> str:
         place = self._new_place()
         for name in choice.files:
+            if copied and name in copied:
+                self._digest.update(os.fsencode(f"{name}\0again\0"))
+                self._places[place][name] = copied[name]
+                continue
             path = f"{choice.root}/{name}"
             if name in choice.links:
                 # Path.readlink would tidy the target.

@@ -96,6 +96,15 @@ def _own_source(project: Project, outline: Outline, code: Choice, git: GitIgnore
     return source
 
 
+def _is_the_project(project: Project, root: Path) -> Ignores:
+    """An example that depends on `../..` is no part of that package, unless it lies among its modules."""
+    top = root.resolve()
+    between = [each for each in (project.folder, *project.folder.parents) if top in each.parents]
+    is_apart = between and between[-1].name != "src" and not any((each / "__init__.py").exists() for each in between)
+    place = str(project.folder.relative_to(top)) if is_apart else None
+    return lambda path, *, is_folder: is_folder and path == place
+
+
 def _folder(project: Project, path: str) -> Choice:
     root, start = project.folder / path, f"{PurePosixPath(path)}/"
     asked = [
@@ -104,9 +113,8 @@ def _folder(project: Project, path: str) -> Choice:
         if each.startswith(start)
     ]
     ignores = [GitIgnores(root), _for_a_build(DockerIgnores(project.folder, root))]
-    return select_files(
-        root, ["**"], [*RULES["notPackageSource"], *project.settings.exclude], asked=asked, ignores=ignores
-    )
+    exclude = [*RULES["notPackageSource"], *project.settings.exclude]
+    return select_files(root, ["**"], exclude, asked=asked, ignores=[*ignores, _is_the_project(project, root)])
 
 
 def files_of_step(project: Project, step: Step) -> Choice:
