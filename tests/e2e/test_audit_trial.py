@@ -129,5 +129,5 @@ def test_each_package_imports_or_a_finding_names_it(trial, capsys):
 
 def test_no_fatal_finding_names_a_package_that_imports(trial):
     fatal = {package for package, (_, findings) in trial.items() if any(found["fatal"] for found in findings)}
-    assert "opencv-python" in fatal
+    assert fatal and "opencv-python" not in fatal
     assert [package for package in fatal if not trial[package][0].returncode] == []

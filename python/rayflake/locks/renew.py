@@ -17,7 +17,8 @@ from rayflake.locks.changes import Pins, changes, pins_in
 from rayflake.locks.choose import choose_lock, locks_in, open_lock, path_of, pythons_for
 from rayflake.locks.downloads import Downloads
 from rayflake.locks.names import POETRY, PYLOCK, UV, kind_of
-from rayflake.locks.native.solve import solve
+from rayflake.locks.native.names import other_pythons
+from rayflake.locks.native.solve import has_base_packages, solve
 from rayflake.locks.pip.lock import RequirementsLock
 from rayflake.locks.pip.resolve import RequirementsResolver
 from rayflake.locks.poetry.lock import PoetryLock
@@ -98,13 +99,19 @@ def _native_packages(
     python, specs = patches[0].rpartition(".")[0], project.settings.native_packages
     same_target = (old.release_of("python"), old.release_of(GLIBC_PACKAGE)) == (python, glibc)
     # A project starts from the stock pins, so that it shares the stock layers.
-    pinned = by_name(old.packages if same_target or specs else ()) | (
-        {} if same_target else stock_native(python, glibc)
-    )
+    stock, kept = stock_native(python, glibc), by_name(old.packages if same_target or specs else ())
     is_solved = sorted(specs) == sorted(old.specs if same_target else ())
+    if not same_target:
+        pinned = kept | stock
+    elif has_base_packages(kept):
+        pinned = kept
+    else:
+        pinned = stock | kept
+        # The stock pins themselves lack a package that was just added to the list.
+        is_solved = is_solved and pinned == stock and has_base_packages(stock)
     if is_solved and not update.among(pinned) and pinned["python"].version in patches:
         return tuple(pinned.values())
-    print("Resolving the native packages", file=sys.stderr)
+    print(*other_pythons(specs, python), "Resolving the native packages", sep="\n", file=sys.stderr)
     return tuple(solve(project, f">={patches[0]},<={patches[-1]}", glibc, list(pinned.values()), update.among(pinned)))
 
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec import structs
 
 from rayflake.cli import main
 from rayflake.locks import record
@@ -53,12 +54,27 @@ def test_a_stored_lock_gives_the_plan_that_it_gave(name):
 
 @pytest.mark.parametrize("name", ["trainer", "pip", "uv"])
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
-def test_it_is_current_with_either_line_end_and_lock_leaves_it_alone(name, line_end, tmp_path):
+def test_it_is_current_with_either_line_end(name, line_end, tmp_path):
     folder = copy_of(RELEASED / name, tmp_path / name)
     for file in (file for file in folder.rglob("*") if file.is_file()):
         file.write_bytes(file.read_bytes().replace(b"\n", line_end))
     before = state_of(folder)
     assert main(["lock", "--check", str(folder)]) == 0
-    # The trainer's lock gains what builds its source packages, which needs the index.
-    assert name == "trainer" or main(["lock", str(folder)]) == 0
+    assert state_of(folder) == before
+
+
+@pytest.mark.parametrize("name", ["pip", "uv"])
+def test_lock_adds_what_every_image_has_and_moves_no_pin(name, tmp_path):
+    folder = copy_of(RELEASED / name, tmp_path / name)
+    old = record.read(folder / "rayflake.lock")
+    assert main(["lock", str(folder)]) == 0
+    new = record.read(folder / "rayflake.lock")
+    assert {"libgl", "libglib", "xorg-libxrender"} <= {each.name for each in set(new.packages) - set(old.packages)}
+    assert set(old.packages) <= set(new.packages)
+    assert structs.replace(new, packages=()) == structs.replace(old, packages=())
+
+    lock = folder / "rayflake.lock"
+    lock.write_bytes(lock.read_bytes().replace(b"\n", b"\r\n"))
+    before = state_of(folder)
+    assert main(["lock", str(folder)]) == 0
     assert state_of(folder) == before

@@ -9,7 +9,7 @@ import rattler
 import rattler.exceptions
 
 from rayflake.data import DATA
-from rayflake.locks.native.names import conda_spec, describe_unknown
+from rayflake.locks.native.names import conda_spec, describe_unknown, name_in
 from rayflake.model.package import NativePackage
 from rayflake.model.project import Project
 from rayflake.model.target import GLIBC_PACKAGE, KNOWN
@@ -24,9 +24,13 @@ _FOR_ANY_PYTHON = ("util-linux",)
 
 
 def base_specs() -> list[str]:
-    """What every image has. A lock gets what this list gains when it is next solved, or upgraded."""
+    """What every image has. A stored lock stays current without what this list gains, and `rayflake lock` adds that."""
     lines = (DATA / "base-packages.txt").read_text().splitlines()
     return [line for line in lines if line and not line.startswith("#")]
+
+
+def has_base_packages(names: Collection[str]) -> bool:
+    return all(line.split()[0] in names for line in base_specs())
 
 
 def solve(project: Project, python: str, glibc: str, pinned: Packages, update: Collection[str]) -> list[NativePackage]:
@@ -64,6 +68,9 @@ def _parse_spec(project: Project, text: str) -> Any:
     advice = f"{project.file}: native-packages: write {text!r} as NAME or as 'NAME VERSION'"
     if "::" in text or "/" in text:
         raise UserError(f"{advice}, with no channel. Every package comes from conda-forge.")
+    # Debian's and Fedora's names may have a plus, and conda's can't.
+    if "+" in (name := name_in(conda_spec(text))):
+        raise UserError(f"{project.file}: native-packages: {describe_unknown([name], ())}")
     try:
         return rattler.MatchSpec(conda_spec(text))
     except (rattler.exceptions.InvalidMatchSpecError, rattler.exceptions.InvalidPackageNameError):
