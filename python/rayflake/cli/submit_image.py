@@ -21,7 +21,12 @@ class JobsImage:
         self._request, self._build, self._reuse = request, build, reuse
 
     def deliver(self, use: Callable[[Image], _Result]) -> _Result:
-        return self._build.deliver(use, whole=False)
+        def use_if_it_takes_jobs(image: Image) -> _Result:
+            if self._build.ray_note:
+                raise UserError(self._build.ray_note)
+            return use(image)
+
+        return self._build.deliver(use_if_it_takes_jobs, whole=False)
 
     def reference_of(self, image: Image) -> str:
         repository = self._request.repository

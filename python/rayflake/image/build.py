@@ -36,6 +36,7 @@ from rayflake.plan.outline import Outline
 from rayflake.registry.faults import LostBlobs
 from rayflake.registry.reference import valid_name
 from rayflake_core.audit.finding import Finding, describe, is_silenced, stop_for
+from rayflake_core.audit.ray_needs import NO_RAY, RAY_JOBS
 from rayflake_core.errors import UserError
 
 if TYPE_CHECKING:
@@ -87,6 +88,8 @@ class Build:
 
     def _copy_files(self, outline: Outline) -> None:
         self.outline = outline
+        # Why the image can take no job: the lock's reason, and once it is built the audit's.
+        self.ray_note = outline.note
         self._inputs = prepare_inputs(self._project, outline, self._new_folder() / "copies")
         self.files = self._inputs.files
         self.base_key = key_of("base", self._kind, outline.digest, self._inputs.copies.base_digest)
@@ -103,8 +106,8 @@ class Build:
             reference,
             workbench=self._project.settings.workbench,
             made_from=self.made_from,
-            has_ray="ray" in self.outline.package_names,
-            ray_note=self.outline.note,
+            has_ray="ray" in self.outline.package_names or self.ray_note not in (self.outline.note, NO_RAY),
+            ray_note=self.ray_note,
         )
 
     def _new_folder(self) -> Path:
@@ -163,6 +166,10 @@ class Build:
         findings = [Finding(**each) for each in audited] + self._inputs.findings
         remember(state_folder(self._project, self._kind) / "findings.json", list(map(asdict, findings)))
         shown = [finding for finding in findings if not is_silenced(finding, self._project.settings.ignore_findings)]
+        if self.outline.note:
+            shown = [finding for finding in shown if finding.id != RAY_JOBS]
+        else:
+            self.ray_note = next((finding.message for finding in shown if finding.id == RAY_JOBS), None)
         stop_for(shown)
         for finding in shown:
             print(f"warning: {describe(finding)}", file=sys.stderr)

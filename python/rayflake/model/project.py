@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from rayflake.model.conda_files import unread_environments
 from rayflake.model.package import without_logins
 from rayflake.model.project_folder import has_setup_script, is_project, marked_project
 from rayflake.model.pyproject_check import problems_in
@@ -136,7 +137,7 @@ def load_project(folder: Path, overrides: Table | None = None, *, variant: str |
     if not is_project(folder):
         raise UserError(
             f"{folder / PYPROJECT} does not exist, nor does requirements.txt, setup.py or pylock.toml. "
-            "`rayflake init DIR` makes a project."
+            + " ".join(["`rayflake init DIR` makes a project.", *unread_environments(folder, {}).values()])
         )
     return project_from(folder, toml_if_there(folder / PYPROJECT), overrides, variant)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from rayflake.model.conda_files import unread_environments
 from rayflake.model.project import Project
 from rayflake.plan.code.copies import Copies
 from rayflake.plan.code.imports import import_findings
@@ -20,13 +21,25 @@ class Inputs:
     findings: list[Finding]
 
 
-def prepare_inputs(project: Project, outline: Outline, folder: Path) -> Inputs:
-    """`folder` is a new one, for the copies. It stops at a fatal finding, before anything reaches the store."""
+def unread_findings(project: Project) -> list[Finding]:
+    unread = unread_environments(project.folder, project.pyproject)
+    return [Finding(f"unread:{name}", False, message) for name, message in unread.items()]
+
+
+def read_inputs(project: Project, outline: Outline, folder: Path) -> Inputs:
+    """`folder` is a new one, for the copies."""
     files, settings = choose_own_files(project, outline), project.settings
     folder.mkdir()
     copies = Copies(project, outline, files, folder)
     found = [*copies.findings, *file_findings(files, settings.include_patterns), *outline.findings]
     found += import_findings(project, outline, files, copies.code)
+    found += unread_findings(project)
     findings = [Finding(printable(each.id), each.fatal, printable(each.message)) for each in dict.fromkeys(found)]
-    stop_for(each for each in findings if not is_silenced(each, settings.ignore_findings))
     return Inputs(files, copies, findings)
+
+
+def prepare_inputs(project: Project, outline: Outline, folder: Path) -> Inputs:
+    """It stops at a fatal finding, before anything reaches the store."""
+    inputs = read_inputs(project, outline, folder)
+    stop_for(each for each in inputs.findings if not is_silenced(each, project.settings.ignore_findings))
+    return inputs

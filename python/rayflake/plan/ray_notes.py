@@ -1,14 +1,9 @@
-"""What keeps an image from taking a Ray job. A Dockerfile may have had all of that from its base image."""
+"""What keeps an image from taking a Ray job, as far as its lock tells. The audit asks the built image's own Ray."""
 
 from rayflake.locks.names import REQUIREMENTS, kind_of
 from rayflake.model.package import by_name
 from rayflake.plan.planner import Planning
-
-# Without any one of these, Ray starts a minimal dashboard, which has no Jobs API and no health checks.
-_DASHBOARD_NEEDS = (
-    *("aiohttp", "aiohttp-cors", "grpcio", "opencensus", "prometheus-client", "pydantic"),
-    *("opentelemetry-sdk", "opentelemetry-exporter-prometheus", "opentelemetry-proto"),
-)
+from rayflake_core.audit.ray_needs import NO_RAY, OF_EVERY_DASHBOARD, describe_lack
 
 
 def note_on_ray(planning: Planning) -> str | None:
@@ -19,19 +14,17 @@ def note_on_ray(planning: Planning) -> str | None:
         return None
     if "ray" not in names:
         return _no_ray(planning)
-    if not (missing := [name for name in _DASHBOARD_NEEDS if name not in names]):
+    if not (missing := [name for name in OF_EVERY_DASHBOARD if name not in names]):
         return None
-    place = planning.lock.name if kind_of(planning.lock.name) == REQUIREMENTS else "the project's dependencies"
-    return (
-        f"The image's Ray can't take a job or answer KubeRay's probes: it lacks {missing[0]}, which comes with "
-        f'Ray\'s extra `default`. Add "ray[default]" to {place}, and lock again.'
-    )
+    if kind_of(planning.lock.name) == REQUIREMENTS:
+        return describe_lack(missing[0], planning.lock.name)
+    return describe_lack(missing[0])
 
 
 def _no_ray(planning: Planning) -> str:
     offers = dict(zip(("extras", "groups"), planning.lock.offers("ray"), strict=True))
     if not any(offers.values()):
-        return 'The image has no Ray. Add "ray[default,train]" to the project\'s dependencies, and lock again.'
+        return NO_RAY
     places = " and ".join(
         f"the {key if len(names) > 1 else key[:-1]} {', '.join(f'`{name}`' for name in names)}"
         for key, names in offers.items()
@@ -41,6 +34,4 @@ def _no_ray(planning: Planning) -> str:
         setting = f'extras = ["{extras[0]}"]'
     else:
         setting = f'groups = ["main", "{offers["groups"][0]}"]'
-    if kind_of(planning.lock.name) == REQUIREMENTS:
-        return f"The image has no Ray, which is in {places}. Add `-e .[{extras[0]}]` to {planning.lock.name}."
     return f"The image has no Ray, which is in {places}. Choose one under [tool.rayflake], as in {setting}."

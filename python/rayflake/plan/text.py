@@ -10,6 +10,8 @@ from rayflake.plan.outline import Outline, outline_of
 from rayflake.plan.planner import Planning
 from rayflake.plan.ray_notes import note_on_ray
 
+_NOTABLE = ("jax", "ray", "sglang", "tensorflow", "torch", "vllm")
+
 
 def outline_with_notes(planning: Planning) -> Outline:
     return outline_of(planning.checked(), missing_library_findings(planning.plan), note_on_ray(planning))
@@ -25,22 +27,29 @@ def _own_line(plan: Plan) -> str:
     return f"Installed from /workspace: {', '.join(map(described, plan.own))}.{others}"
 
 
-def describe(planning: Planning, kind: str) -> Iterator[str]:
-    plan, target = planning.plan, planning.plan.target
-    listed = planned_packages(plan, kind)
-    cuda = f"CUDA {target.cuda}" if target.cuda else "no CUDA"
-    yield f"{kind}, from {plan.lock}: {target.arch}, Python {target.python}, glibc {target.glibc}, {cuda}"
+def package_lines(plan: Plan, kind: str) -> Iterator[str]:
+    """A line for each layer."""
     compiled = {package.name for package in plan.packages if package.build}
     layers = defaultdict(list)
-    for package in (each for each in listed if each.layer != "code"):
+    for package in (each for each in planned_packages(plan, kind) if each.layer != "code"):
         is_compiled = package.type == "source" or (package.type == "pypi" and package.name in compiled)
         layers[package.layer].append(f"{package.name} {package.version}".strip() + " (from source)" * is_compiled)
     for layer, names in sorted(layers.items()):
         yield f"{layer}: {', '.join(names)}"
+
+
+def summary_lines(planning: Planning, kind: str) -> Iterator[str]:
+    plan, target = planning.plan, planning.plan.target
+    cuda = f"CUDA {target.cuda}" if target.cuda else "no CUDA"
+    yield f"{kind}, from {plan.lock}: {target.arch}, Python {target.python}, glibc {target.glibc}, {cuda}"
+    notable = ", ".join(f"{each.name} {each.version}" for each in plan.packages if each.name in _NOTABLE)
+    yield (
+        f"Packages: {len(plan.packages)} from the lock{f' ({notable})' * bool(notable)}, and {len(plan.native)} "
+        "native. `rayflake plan --packages` lists them."
+    )
+    if compiled := sorted(package.name for package in plan.packages if package.build):
+        yield f"Built from source: {', '.join(compiled)}."
     for step in plan.steps:
         yield f"{step.layer}: the step `{step.name}`" + ", which uses the network" * step.network
-    if compiled:
-        yield f"Built from source: {', '.join(sorted(compiled))}."
     if not planning.lock.stale:
         yield _own_line(plan)
-    yield from filter(None, [note_on_ray(planning)])

@@ -1,4 +1,4 @@
-"""The audit of an image's libraries and of its packages' paths."""
+"""The audit of an image's libraries, of its packages' paths and of its Ray."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from rayflake_core.audit.clashes import clash_findings
 from rayflake_core.audit.finding import Finding, printable
 from rayflake_core.audit.libraries import library_findings
+from rayflake_core.audit.ray_jobs import ray_findings
 from rayflake_core.audit.summary import Summary
 
 
@@ -21,6 +22,7 @@ def audit(summaries: Sequence[Summary], *, last_only: bool = False, library_path
     """
     first_judged = max(len(summaries) - 1, 0) if last_only else 0
     findings = library_findings(summaries, first_judged, library_path) + clash_findings(summaries, first_judged)
+    findings += [] if last_only else ray_findings(summaries)
     return [
         Finding(printable(finding.id), finding.fatal, printable(finding.message))
         for finding in sorted(findings, key=lambda finding: (not finding.fatal, finding.id))

@@ -7,6 +7,7 @@
 | `links`    | Each link's target                                                        |
 | `elf`      | Each dynamically linked file, as `read_elf` gives it                      |
 | `searched` | The folders in the layer's /etc/ld.so.conf and /etc/ld.so.conf.d          |
+| `ray`      | What the layer's Ray says that its extra `default` brings                 |
 """
 
 import os
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from rayflake_core.audit.imports import imported_libraries
+from rayflake_core.audit.ray_metadata import default_extra_in, is_rays_metadata
 from rayflake_core.elf import MAGIC, Elf, read_elf
 
 Summary = dict[str, Any]
@@ -57,6 +59,8 @@ def summarize(entries: Iterable[tuple[str, Path, str]]) -> Summary:
         owned.setdefault(owner, {})[path] = file
         if elf is not None:
             summary["elf"][path] = elf
+        if is_rays_metadata(path):
+            summary["ray"] = default_extra_in(file.read_bytes())
         if path == "/etc/ld.so.conf" or (folder == "/etc/ld.so.conf.d" and name.endswith(".conf")):
             summary.setdefault("searched", []).extend(configured_folders(os.fsdecode(file.read_bytes()).splitlines()))
 

@@ -161,10 +161,28 @@ def test_a_plan_without_ray_says_where_ray_is(project, says):
     folder = uv_lock(project([], tables))
     note = "The image has no Ray, which is in the extra `rl` and the group `gpu`. "
     note += 'Choose one under [tool.rayflake], as in extras = ["rl"].'
-    assert says("plan", folder).out.splitlines()[-1] == note
+    assert says("plan", folder).out.splitlines()[0] == note
     assert "no Ray" not in says("plan", project([], tables + '[tool.rayflake]\nextras = ["rl"]')).out
     assert 'The image has no Ray. Add "ray[default,train]"' in says("plan", uv_lock(project([]))).out
     assert "no Ray, which is in the group `image`." in says("plan", poetrys_main_group(folder.parent)).out
+
+
+def test_what_will_not_work_comes_first_and_the_packages_on_request(project, says):
+    folder = write_files(uv_lock(project(["six"], "[tool.pixi]")), {"environment.yml": "", "train.py": ""})
+    starts = ["The image has no Ray", "warning: environment.yml is not read", "warning: tool.pixi is not read"]
+    starts += ["eks, from uv.lock", "Packages: 1 from the lock", "The project itself", "Code: took"]
+    lines = says("plan", folder).out.splitlines()
+    assert [line[: len(start)] for line, start in zip(lines, starts, strict=True)] == starts
+    assert "six 2" in says("plan", folder, "--packages").out
+
+    (folder / "lost.py").symlink_to("/nowhere")
+    command = [sys.executable, "-m", "rayflake", "plan", folder]
+    both = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert (both.returncode, both.stdout.startswith("rayflake: lost.py is a link")) == (1, True), both.stdout
+
+
+def test_a_folder_with_only_a_conda_environment_is_told_so(tmp_path, says):
+    assert "environment.yml is not read" in says("plan", write_files(tmp_path, {"environment.yml": ""}), status=1).err
 
 
 def poetrys_main_group(parent):
@@ -177,12 +195,12 @@ def test_plan_shows_what_it_can_before_it_asks_for_a_lock(project, says):
     assert shown.out.startswith("eks, from uv.lock: x86_64, Python 3.13")
     assert "uv.lock does not exist. Run `rayflake lock`." in shown.err
     folder = uv_lock(project(["six", "numpy"], f'[tool.rayflake]\npython = "3.13"\n{BACKEND}'))
-    shown = says("plan", folder, status=1)
+    shown = says("plan", folder, "--packages", status=1)
     assert "numerics: numpy 1 (from source)" in shown.out.splitlines()
     assert "Installed from /workspace: app 1." in shown.out.splitlines()
     assert "numpy is built from source, and rayflake.lock doesn't have its build backends" in shown.err
     assert says("plan", folder, "--json", status=1).out == ""
-    shown = says("plan", project(["six"]), status=1)
+    shown = says("plan", project(["six"]), "--packages", status=1)
     assert ("six 2" in shown.out, "uv.lock is stale" in shown.err) == (True, True)
     assert "The project itself is not installed" in says("plan", uv_lock(folder)).out
 
