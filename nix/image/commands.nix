@@ -6,12 +6,22 @@ let
   sitePackages = "/usr/lib/python${project.pythonVersion}/site-packages";
   own = filter (lib.matches ".*[.]py") (lib.filesUnder ../../python/rayflake_node);
   modules = moduleFiles ([ "rayflake_core" ] ++ map (file: "rayflake_node.${lib.moduleName file}") own);
+  job = ../../python/rayflake/submit/on_node/rayflake_job;
 in
 buildLayer project "rayflake" {
   files."usr/bin/rayflake" = cli.launcher "/usr/bin/python${project.pythonVersion}" "rayflake_node.commands" "";
   # Under a name of its own: a job may bring another release's rayflake_node.
   files."${sitePackages}/rayflake_witness.py".text = readFile ../../python/rayflake_node/hang/witness.py;
   files."${sitePackages}/rayflake-witness.pth".text = "import rayflake_witness; rayflake_witness.install()\n";
-  trees = [{ source = lib.copyFiles "rayflake" ../../python modules; target = sitePackages; owner = "rayflake"; }];
+  # Python reads these files in the order of their names, and no other may run before this one.
+  files."${sitePackages}/0-rayflake-job.pth".text = "import rayflake_job; rayflake_job.enter()\n";
+  trees = [
+    { source = lib.copyFiles "rayflake" ../../python modules; target = sitePackages; owner = "rayflake"; }
+    {
+      source = lib.copyFiles "rayflake-job" job (filter (lib.matches ".*[.](py|c)") (lib.filesUnder job));
+      target = "${sitePackages}/rayflake_job";
+      owner = "rayflake";
+    }
+  ];
   compile = [ sitePackages ];
 }
