@@ -119,6 +119,20 @@ def test_a_login_is_exchanged_for_tokens_and_the_nearest_namespaces_is_taken(sit
     assert_is_there(site, image)
 
 
+@pytest.mark.parametrize("rules", [{}, {"tokens": True}, {"expiry": True}])
+def test_a_fresh_docker_login_serves_where_podmans_is_refused(site, rules):
+    log_in(site, "me:stale")
+    (site.folder / "containers").mkdir()
+    (site.folder / ".docker/config.json").rename(site.folder / "containers/auth.json")
+    log_in(site, "me:secret")
+    site.set_rules(login="me:secret", **rules)
+    site.push(image := site.image("one"))
+    assert_is_there(site, image)
+    site.set_rules(login="me:newer", **rules)
+    assert "Run `docker login" in site.push(image, check=False).stderr
+    assert len(site.requests("GET /token")) <= 2
+
+
 @pytest.mark.parametrize("tokens", [False, True])
 def test_a_blob_is_mounted_behind_a_login(site, tokens):
     log_in(site, "me:secret")

@@ -4,6 +4,7 @@ It reads its rules from a JSON file at each request, and adds the request to a l
 
     login      USER:PASSWORD, which every request then needs
     tokens     with `login`: it is exchanged for a token, which holds for the scopes that were asked for
+    expiry     with `login`: any other login is answered with 403, as ECR answers one that has expired
     immutable  a pattern of the tags that may be written once only
     types      the media types that a manifest may name
     denied     a pattern of the requests, as "METHOD PATH", that the user's policy doesn't allow
@@ -38,6 +39,8 @@ class Gate(BaseHTTPRequestHandler):
             self.give_token()
         elif self.path.startswith("/storage/"):
             self.serve_storage()
+        elif self.rules.get("expiry") and self.headers["Authorization"] and not self.has_login():
+            self.refuse(403, "DENIED", "the token has expired")
         elif challenge := self.challenge():
             self.refuse(401, "UNAUTHORIZED", "authentication required", {"WWW-Authenticate": challenge})
         elif refusal := self.refusal():

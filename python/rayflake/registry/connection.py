@@ -13,7 +13,7 @@ from urllib3.exceptions import HTTPError, InvalidHeader, NewConnectionError, SSL
 from rayflake.documents import BadDocument, decode
 from rayflake.registry.authorization import Authorization, TokenRequest
 from rayflake.registry.faults import FEW_TRIES, MANY_TRIES, USUAL_TRIES, RegistryError
-from rayflake.registry.logins import HUB
+from rayflake.registry.logins import HUB, Login
 from rayflake.registry.reference import Reference
 from rayflake.registry.routes import is_marked_insecure, pool_for
 from rayflake_core.audit.finding import printable
@@ -175,6 +175,7 @@ class Connection:
     ) -> Iterator[BaseHTTPResponse]:
         """One try. It yields a success, or an answer with a status that is to be `accept`ed."""
         url, has_logged_in = self._url_of(place, self._address), False
+        tried: list[Login] = []
         self.authorization.stop_if_refused()
         for _ in range(_MOST_REDIRECTS):
             # A login goes to the registry alone, and not to the storage that it redirects to.
@@ -191,7 +192,7 @@ class Connection:
                 elif response.status == 401 and is_registry and not has_logged_in:
                     self.authorization.renew(response.headers.get("WWW-Authenticate", ""), sent)
                     has_logged_in = True
-                else:
+                elif response.status not in (401, 403) or not self.authorization.try_another(sent, tried):
                     refusal = self._refusal(_named(method, url), response)
                     if sent.startswith("Basic"):
                         self.authorization.note_refusal(refusal)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -15,6 +16,12 @@ HUB = "docker.io"
 # Docker files Docker Hub's login under this key, and every other under the registry's name.
 _HUB_KEY = f"https://index.{HUB}/v1/"
 _HELPER_SECONDS = 120
+
+
+class Login(NamedTuple):
+    user: str
+    password: str
+    file: Path
 
 
 class _Login(Struct):
@@ -67,26 +74,25 @@ def _read(path: Path) -> _Config:
         raise UserError(f"{path} is damaged ({error}). Mend it, or remove it and run `docker login`.") from None
 
 
-def login_for(registry: str, path: str) -> tuple[str, str] | None:
-    """The user and password that podman would use, from the same files in the same order."""
-    registry = _registry_of(registry)
+def login_files() -> list[Path]:
+    """Those that podman reads, in its order."""
     running = os.environ.get("XDG_RUNTIME_DIR")
     podman = f"{running}/containers/auth.json" if running else f"/run/containers/{os.getuid()}/auth.json"
     settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")  # noqa: PTH111
-    files: list[str | Path] = [
-        os.environ.get("REGISTRY_AUTH_FILE") or podman,
-        f"{settings}/containers/auth.json",
-        _docker_file(),
-    ]
-    for config in (_read(Path(file)) for file in files):
-        login = None if registry in config.helpers else config.login_for(registry, path)
-        if login is None and (helper := config.helpers.get(registry) or config.creds_store):
-            login = _ask(helper, registry)
-        if login and login.identitytoken:
-            return "<token>", login.identitytoken
-        if login and login.auth:
-            user, _, password = base64.b64decode(login.auth).decode(errors="replace").partition(":")
-            return user, password
+    first = Path(os.environ.get("REGISTRY_AUTH_FILE") or podman)
+    return [first, Path(settings, "containers/auth.json"), _docker_file()]
+
+
+def login_in(file: Path, registry: str, path: str) -> Login | None:
+    registry, config = _registry_of(registry), _read(file)
+    login = None if registry in config.helpers else config.login_for(registry, path)
+    if login is None and (helper := config.helpers.get(registry) or config.creds_store):
+        login = _ask(helper, registry)
+    if login and login.identitytoken:
+        return Login("<token>", login.identitytoken, file)
+    if login and login.auth:
+        user, _, password = base64.b64decode(login.auth).decode(errors="replace").partition(":")
+        return Login(user, password, file)
     return None
 
 
