@@ -215,7 +215,7 @@ def test_ray_up_workers_pass_the_doctor_before_they_join():
     ("options", "warning"),
     [
         (["--instance-type=p5.48xlarge"], "Pass --subnet and --security-group"),
-        ([], "opens ssh to every address"),
+        ([], "Pass --security-group"),
         ([*NETWORK], "Pass --instance-profile"),
         ([*NETWORK, "--ami=ami-0123abcd", f"--image={ECR_IMAGE}"], "Pass --instance-profile"),
     ],

@@ -24,5 +24,5 @@ def test_the_first_releases_flags_mean_what_they_did(kind):
     then, now = (set(facts(list(yaml.safe_load_all(each)))) for each in (released, text))
     assert then - now == set()
     added = {"kubernetes.io/arch", "ray.io/node-group", "preRunningDeadlineSeconds"}
-    added |= {"head_start_ray_commands", "worker_run_options"}
+    added |= {"head_start_ray_commands", "worker_run_options", "submitterPodTemplate"}
     assert [where for where, _ in now - then if not added & set(where)] == []

@@ -90,12 +90,6 @@ def test_a_claim_is_read_only_when_all_its_mounts_are():
     assert (mounts, claims) == ({"/a", "/b"}, [{"claimName": "a", "readOnly": True}, {"claimName": "b"}])
 
 
-@pytest.mark.parametrize(("path", "hides"), [("/workspace/", True), ("/workspace:ro", True), ("/workspace/a", False)])
-def test_a_volume_that_hides_the_code_is_named(path, hides, capsys):
-    job_pods(f"--volume=home:{path}")
-    assert ("hides the project's code" in capsys.readouterr().err) == hides
-
-
 @pytest.mark.parametrize(
     ("options", "asked", "limit"),
     [

@@ -16,6 +16,7 @@ from rayflake.cli.manifest_parts import (
 )
 from rayflake.cli.manifest_push import platform_for
 from rayflake.deploy.cluster import Cluster, Manifest
+from rayflake.deploy.code_mounts import refuse_hidden_code
 from rayflake.deploy.efa_image import check_efa, efa_by_name
 from rayflake.deploy.guesses import guess_warnings
 from rayflake.deploy.kuberay import raycluster, rayjob
@@ -41,6 +42,7 @@ def manifest_of(
         manifest = _write(kind, choices, project, push)
     for patch in choices.get("patch", ()):
         manifest = replace(manifest, documents=patched(manifest.documents, patch))
+    refuse_hidden_code(manifest.documents, choices.get("image"), project)
     return manifest
 
 
@@ -59,6 +61,10 @@ def _write(kind: str, choices: Choices, project: Project, push: Push | None) -> 
     cluster = cluster_of(choices, in_pods=in_pods)
     if kind == "ray-up":
         manifest = ray_up(cluster, account_of(choices, cluster.groups[0]), choices.get("env", {}))
+        if "worker-groups" in project.manifest:
+            manifest.warnings.append(
+                "This starts one group of workers. The table's `worker-groups` are for Kubernetes."
+            )
     elif kind == "raycluster":
         manifest = raycluster(cluster, pod_options_of(choices, project), queue_of(choices))
     else:

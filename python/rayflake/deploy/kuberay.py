@@ -8,8 +8,9 @@ from rayflake.deploy.cluster import METRICS_PORT, Cluster, Document, Manifest
 from rayflake.deploy.kueue import Queue, check_admissible
 from rayflake.deploy.monitoring import pod_monitor
 from rayflake.deploy.pod_options import CONTAINER_SECURITY, NO_GPUS, PodOptions, variables, without_empty
-from rayflake.deploy.pods import head, labels, submitter, worker
+from rayflake.deploy.pods import head, labels, worker
 from rayflake.deploy.runtime_env import RuntimeEnv
+from rayflake.deploy.submitter import submitter
 
 # KubeRay reads this only to learn which features Ray has, so it names the oldest Ray that an image may hold.
 RAY_VERSION = "2.56.0"
@@ -112,7 +113,7 @@ def _cluster_spec(cluster: Cluster, options: PodOptions) -> Document:
 
 
 def _manifest(kind: str, spec: Document, cluster: Cluster, options: PodOptions, queue: Queue | None) -> Manifest:
-    warnings = options.warnings() + (check_admissible(cluster, has_submitter=kind == "RayJob") if queue else [])
+    warnings = check_admissible(cluster, has_submitter=kind == "RayJob") if queue else []
     metadata = options.metadata(cluster.name, queue.labels() if queue else None)
     documents: list[Document] = [{"apiVersion": "ray.io/v1", "kind": kind, "metadata": metadata, "spec": spec}]
     if cluster.pod_monitor:

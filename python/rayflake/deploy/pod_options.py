@@ -12,7 +12,6 @@ from rayflake_core.errors import UserError
 CONTAINER_SECURITY: Document = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 # Where NVIDIA's runtime is the default, a container that asks for no GPU would be shown all of them.
 NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "void"}
-_CODE = "/workspace"
 
 
 @dataclass(frozen=True)
@@ -73,14 +72,6 @@ class PodOptions:
         if self.user.uid != 0:
             return []
         return ["The pods run as root, which a namespace at the restricted Pod Security level refuses."]
-
-    def warnings(self) -> list[str]:
-        return [
-            f"The volume {volume.claim} on {_CODE} hides the project's code, which the image holds there. "
-            "To run that code, mount the volume on another folder, such as /data."
-            for volume in self.volumes
-            if volume.path == _CODE
-        ]
 
     def _claim_names(self) -> dict[str, str]:
         """A volume's name for each claim. A pod that lists one claim twice never starts."""

@@ -1,13 +1,12 @@
 """The pod templates of a KubeRay deployment. Each meets the restricted Pod Security level, unless root runs it."""
 
 import shlex
-from collections.abc import Mapping
 
 from rayflake.deploy.cluster import METRICS_PORT, Cluster, Document, Group
 from rayflake.deploy.instances import known_type
 from rayflake.deploy.monitoring import OPEN_METRICS, RAY_TEMP_DIR, log_shipper
 from rayflake.deploy.placement import EFA, GPU
-from rayflake.deploy.pod_options import CONTAINER_SECURITY, NO_GPUS, PodOptions, variables, without_empty
+from rayflake.deploy.pod_options import CONTAINER_SECURITY, NO_GPUS, PodOptions
 from rayflake.deploy.values import Scratch, mebibytes
 
 # Twice the 30 seconds for which `ray start --block` drains a node after SIGTERM.
@@ -66,26 +65,6 @@ def worker(cluster: Cluster, group: Group, options: PodOptions) -> Document:
         same_as_ray = {key: value for key, value in container.items() if key not in ("name", "ports")}
         spec.setdefault("initContainers", []).append(doctor | same_as_ray)
     return pod
-
-
-def submitter(cluster: Cluster, options: PodOptions, own_variables: Mapping[str, str]) -> Document:
-    """The pod that submits a RayJob and follows its log. KubeRay's default one breaks the restricted level."""
-    container = {
-        "name": "ray-job-submitter",
-        "image": cluster.image,
-        "env": variables({**NO_GPUS, **own_variables}),
-        "resources": {"requests": {"cpu": "500m", "memory": "256Mi"}, "limits": {"memory": "1Gi"}},
-        "securityContext": CONTAINER_SECURITY,
-    }
-    return {
-        "metadata": without_empty({"labels": options.labels, "annotations": _STAYS}),
-        "spec": {
-            "restartPolicy": "Never",
-            **cluster.head.placement.pod_fields(),
-            **options.pod_fields(with_account=False),
-            "containers": [container],
-        },
-    }
 
 
 def _until_it_passes(command: list[str]) -> list[str]:

@@ -16,13 +16,14 @@ DEFAULT_REGION = "us-west-2"
 DEFAULT_AMI = "resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id"
 DISK_GIB = 300
 
+_PLACEHOLDER = "REPLACE-ME"
 _CONFIG_ON_HEAD = "~/ray_bootstrap_config.yaml"
 _ECR = re.compile(r"(?P<host>[0-9]{12}\.dkr\.ecr(?:-fips)?\.(?P<region>[a-z0-9-]+)\.amazonaws\.com(?:\.cn)?)")
 
 
 @dataclass(frozen=True)
 class Account:
-    """Where in an AWS account the machines go. Ray chooses or makes what is left out."""
+    """Where in an AWS account the machines go. Ray chooses what is left out, but for the security group."""
 
     region: str | None = None
     subnet: str | None = None
@@ -42,7 +43,10 @@ def _warnings(cluster: Cluster, worker: Worker, account: Account) -> list[str]:
             "REPLACE-ME in the file. To train over TCP instead, pass --efa 0."
         )
     elif not account.security_group:
-        found.append("Without --security-group, Ray makes one that opens ssh to every address.")
+        found.append(
+            "`ray up` needs a security group of yours, since the one that Ray makes opens ssh to every address. "
+            "Pass --security-group, or replace each REPLACE-ME in the file. docs/ec2.md shows how to make one."
+        )
     if not account.instance_profile and (_in_ecr(cluster.image) or not account.ami):
         found.append(
             "Ray's default role may neither read ECR nor look up the default AMI (ssm:GetParameters). "
@@ -62,11 +66,10 @@ def ray_up(cluster: Cluster, account: Account, env: dict[str, str]) -> Manifest:
         # EC2 gives no public address to a machine with several network interfaces.
         "use_internal_ips": bool(account.subnet or worker.efa_devices),
     }
-    placeholder = "REPLACE-ME" if worker.efa_devices else None
-    subnet, group = account.subnet or placeholder, account.security_group or placeholder
-    ordinary_network: Document = {"SubnetIds": [subnet]} if subnet else {}
-    if group:
-        ordinary_network["SecurityGroupIds"] = [group]
+    subnet = account.subnet or (_PLACEHOLDER if worker.efa_devices else None)
+    # Never left out: Ray would make a group that admits ssh from 0.0.0.0/0, and has no setting that narrows it.
+    group = account.security_group or _PLACEHOLDER
+    ordinary_network: Document = ({"SubnetIds": [subnet]} if subnet else {}) | {"SecurityGroupIds": [group]}
     worker_network = ordinary_network
     if worker.efa_devices:
         interfaces = [each | {"SubnetId": subnet, "Groups": [group]} for each in _efa_interfaces(worker)]

@@ -63,7 +63,6 @@ def workbench(bench: Workbench, options: PodOptions) -> Manifest:
     return Manifest(
         [{"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": options.metadata(bench.name), "spec": spec}],
         [*notes, *options.notes()],
-        options.warnings(),
     )
 
 

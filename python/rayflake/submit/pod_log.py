@@ -6,12 +6,13 @@ import threading
 from collections import Counter, deque
 from datetime import datetime, timedelta
 
+from rayflake.deploy.follow_job import PREFIX
 from rayflake.submit.console import Log
 from rayflake.submit.job import is_rays_own, opens_the_log
 from rayflake.submit.kubectl import Kubectl, Object
 
-_RAYS_CLI = re.compile(rb"\S+ \S+\s+(?:INFO|SUCC|ERR|WARN|VINFO) cli\.py:\d+ -- ")
-_RAYS_VERDICT = re.compile(rb".*Job '[^']*' (?:succeeded|failed|was stopped)")
+_SUBMITTERS_OWN = re.compile(rb"\S+ \S+\s+(?:INFO|SUCC|ERR|WARN|VINFO) cli\.py:\d+ -- |" + re.escape(PREFIX.encode()))
+_VERDICT = re.compile(rb".*Job '[^']*' (?:succeeded|failed|was stopped)")
 _KUBERAYS_WAIT = b"Waiting for Ray Dashboard"
 # A container's two outputs are stamped apart, so its lines are not quite in the order of their times.
 _OVERLAP = timedelta(seconds=2)
@@ -37,6 +38,9 @@ class StampedLines:
         except ValueError:
             # kubelet's own word that it has no log.
             return None
+        if not time.tzinfo:
+            # The banner of a wrapper around kubectl may start with a date.
+            return None
         if self._to_come_again[stamped]:
             self._to_come_again[stamped] -= 1
             return None
@@ -59,9 +63,9 @@ class JobsLines:
         self._job_id, self._to_skip, self._is_open, self._has_ended = job_id, 0, False, False
 
     def take(self, line: bytes) -> None:
-        if _RAYS_CLI.match(line):
-            # After its verdict, Ray's CLI repeats the end of a failed job's log.
-            self._has_ended |= _RAYS_VERDICT.match(line) is not None
+        if _SUBMITTERS_OWN.match(line):
+            # After the verdict, Ray's message repeats the end of a failed job's log.
+            self._has_ended |= _VERDICT.match(line) is not None
         elif opens_the_log(line):
             self._to_skip, self._is_open = self._shown[self._job_id], True
         elif self._has_ended or is_rays_own(line) or line.startswith(_KUBERAYS_WAIT):
