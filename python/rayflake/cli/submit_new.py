@@ -1,7 +1,5 @@
 """Submitting a job that gets a cluster of its own."""
 
-import json
-
 from rayflake.cli.manifest_push import warn
 from rayflake.cli.manifest_writing import manifest_of
 from rayflake.cli.submit_image import image_for
@@ -65,13 +63,13 @@ def submit_with_cluster(request: Request, kubectl: Kubectl) -> Report:
     ):
         raise UserError("a patch changes the job's name or namespace. Use --name and --namespace for that.")
     job["metadata"].setdefault("annotations", {}).update({key: value for key, value in facts.items() if value})
-    made = json.loads(kubectl.run("create", "--filename=-", "--output=json", text=json.dumps(job, default=str)))
+    made = kubectl.create(job)
     # So that they go when the RayJob is deleted.
     owner = {key: made[key] for key in ("apiVersion", "kind")} | {key: made["metadata"][key] for key in ("name", "uid")}
     for other in others:
         other["metadata"]["ownerReferences"] = [owner]
         try:
-            kubectl.run("create", "--filename=-", text=json.dumps(other, default=str))
+            kubectl.create(other)
         except UserError as error:
             warn(f"the job goes on without its {other['kind']}: {error}")
     return Report(request.name, "waiting", facts[IMAGE_KEY], facts.get(COMMIT_KEY))

@@ -5,19 +5,22 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import msgspec
 from msgspec import structs
 
 from rayflake.submit.console import Log, Notices
 from rayflake.submit.diagnosis import ENDED_KEY, STOPPED, report_of
+from rayflake.submit.events import created, last_seen, seconds
 from rayflake.submit.failure import WORKER_DIED, out_of_memory, with_failure
 from rayflake.submit.job import HANG_COMMAND, Gone, Unreachable, verdict_in
-from rayflake.submit.kubectl import Kubectl, Refused
+from rayflake.submit.kubectl import Kubectl, LoggedOut, LoginRefused, Refused
+from rayflake.submit.patience import Watch
 from rayflake.submit.pod_log import PodLog
-from rayflake.submit.pod_reasons import doctors_finding, role_of
+from rayflake.submit.pod_reasons import doctors_finding
 from rayflake.submit.report import Reason, Report
-from rayflake.submit.snapshot import ENDS, Snapshot, take_snapshot
+from rayflake.submit.snapshot import ENDS, Snapshot, role_of, take_snapshot
 from rayflake_core.errors import UserError
 
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 10.0
@@ -34,14 +37,19 @@ class ClusterJob:
         """Under the autoscaler a doctor tries again and again, so only its log tells. One worker's will do."""
         for pod in snapshot.ray_pods:
             statuses = pod["status"].get("initContainerStatuses", [])
-            if any(each["name"] == "doctor" and "running" in each["state"] for each in statuses):
+            if running := next((each["state"].get("running") for each in statuses if each["name"] == "doctor"), None):
+                lasted = snapshot.now - (seconds(running.get("startedAt")) or snapshot.now)
                 with suppress(Refused, Gone):
                     output = self._kubectl.run("logs", pod["metadata"]["name"], "--container=doctor", "--tail=80")
-                    yield doctors_finding(output.decode(errors="replace"))
+                    yield doctors_finding(output.decode(errors="replace"), lasted)
                 return
 
-    def _look(self) -> tuple[Snapshot, Report]:
+    def _look(self, followed_s: float | None = None) -> tuple[Snapshot, Report]:
         snapshot = take_snapshot(self._kubectl, self._name)
+        if followed_s is not None:
+            # The cluster's time is at least this. A clock that is ahead here must not make a fault look old.
+            there = max([created(snapshot.job) + followed_s, *map(last_seen, snapshot.events)])
+            snapshot = replace(snapshot, now=there)
         report = report_of(snapshot)
         if not report.has_ended and (found := tuple(filter(None, self._looping_doctors(snapshot)))):
             report = structs.replace(report, reasons=found)
@@ -78,22 +86,26 @@ class ClusterJob:
             raise Gone(f"the submitter pod of {self._name}, which held its log, is gone or can't be read.")
 
     def follow(self, log: Log, *, may_end_it: bool) -> Report:
-        notices, begun = Notices(), time.monotonic()
+        notices, watch, begun = Notices(), Watch(), time.monotonic()
         # A pod that was killed for memory is soon replaced, and the job fails only later.
         killed: dict[Reason, None] = {}
         with closing(PodLog(self._kubectl, log)) as pod_log:
             while True:
                 try:
-                    snapshot, report = self._look()
+                    snapshot, report = self._look(time.monotonic() - begun if may_end_it else None)
                     if report.has_ended:
                         break
-                    if (hopeless := _hopeless(report)) and may_end_it:
+                    if (hopeless := watch.hopeless(report, time.monotonic())) and may_end_it:
                         self._end(snapshot, hopeless)
                         report = structs.replace(report, state="failed", reasons=(hopeless,))
                         break
                     killed |= {each: None for each in report.reasons if each.kind == "out-of-memory"}
                     notices.now(report.reasons)
                     pod_log.keep_up(snapshot.submitters)
+                except LoggedOut as error:
+                    raise LoggedOut(str(error).replace("logs -f NAME", f"logs -f {self._name}")) from None
+                except LoginRefused:
+                    notices.now(["Kubernetes does not take your login. The job goes on; trying again."])
                 except Unreachable:
                     notices.now(["The connection to Kubernetes is lost. The job goes on; trying again."])
                 time.sleep(min(_SHORTEST_PAUSE_S + (time.monotonic() - begun) / 120, _LONGEST_PAUSE_S))
@@ -136,8 +148,3 @@ class ClusterJob:
         return verdict_in(
             self._kubectl.run("exec", heads[0]["metadata"]["name"], "--container=ray-head", "--", *command)
         )
-
-
-def _hopeless(report: Report) -> Reason | None:
-    """Once a job runs, its own failure policy decides what the loss of a pod means."""
-    return next((each for each in report.reasons if each.fatal), None) if report.state == "waiting" else None

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 import msgspec
 
 from rayflake.deploy.values import QUEUE_LABEL
+from rayflake.submit.events import condition_of, created, seconds
 from rayflake.submit.failure import out_of_memory
 from rayflake.submit.job import COMMIT_KEY, IMAGE_KEY
-from rayflake.submit.kubectl import Object
-from rayflake.submit.pod_reasons import missing, reasons_of
+from rayflake.submit.patience import FOR_AN_OBJECT_S, missing, once_it_lasts
+from rayflake.submit.pod_reasons import reasons_of
+from rayflake.submit.refusals import refusals
 from rayflake.submit.report import Reason, Report, State
 from rayflake.submit.snapshot import ENDS, Snapshot
 
@@ -24,48 +26,40 @@ def _in_the_queue(snapshot: Snapshot) -> Reason:
     queue = snapshot.job["metadata"].get("labels", {}).get(QUEUE_LABEL)
     if not queue:
         return Reason("suspended", "The RayJob is suspended", "Set its spec.suspend to false to let it run.")
-    conditions = (snapshot.workload or {}).get("status", {}).get("conditions", [])
-    held: Object = next(
-        (each for each in conditions if (each["type"], each["status"]) == ("QuotaReserved", "False")), {}
-    )
+    held = condition_of((snapshot.workload or {}).get("status", {}), "QuotaReserved", "False")
     message = held.get("message", "")
     if re.search(r"LocalQueue \S+ doesn't exist", message):
-        return missing("queue", queue)
+        lasted = snapshot.now - (seconds(held.get("lastTransitionTime")) or created(snapshot.job))
+        return once_it_lasts(missing("queue", queue), lasted, FOR_AN_OBJECT_S)
     text = f"Waiting in the queue `{queue}`" + f": {message}" * bool(message)
     if "maximum capacity" in message or "unavailable in ClusterQueue" in message:
         return Reason("quota", text, "That is more than its whole quota. Ask for less, or have the quota raised.")
     return Reason("quota", text, "It starts when Kueue has quota for all its pods.")
 
 
-def _in_events(snapshot: Snapshot) -> Iterator[Reason]:
-    """Of pods that were never made, or that are gone."""
+def _killed_and_gone(snapshot: Snapshot) -> Iterator[Reason]:
     for event in snapshot.events:
-        message = event.get("message", "")
-        if "OOMKilled" in message and (pod := re.search(r"Pod \S+/([\w.-]+)", message)):
-            if all(pod[1] != each["metadata"]["name"] for each in snapshot.ray_pods):
-                yield out_of_memory(pod[1], None, is_head="Head" in event["reason"])
-        elif event["reason"].startswith(("FailedToCreate", "FailedCreate")) and not snapshot.has_started:
-            if account := re.search(r'serviceaccount "([^"]+)" not found', message):
-                yield missing("service account", account[1])
-            elif quota := re.search(r"exceeded quota: ([^,]+)", message):
-                text = f"Waiting for room in the namespace's ResourceQuota `{quota[1]}`"
-                yield Reason("quota", text, "`kubectl describe quota` shows what is in use.")
-            elif refusal := re.search(r"(?:is forbidden|is invalid|denied the request): (.*)", message, re.DOTALL):
-                text = f"Kubernetes refuses a pod of the job: {refusal[1]}"
-                yield Reason("refused", text, "Mend the settings, and submit again.", fatal=True)
+        pod = re.search(r"Pod \S+/([\w.-]+)", event["message"]) if "OOMKilled" in event["message"] else None
+        if pod and all(pod[1] != each["metadata"]["name"] for each in snapshot.ray_pods):
+            yield out_of_memory(pod[1], None, is_head="Head" in event["reason"])
 
 
 def _troubles(snapshot: Snapshot) -> Iterator[Reason]:
     size = snapshot.annotations.get(SIZE_KEY, "")
     for pod in (*snapshot.ray_pods, *snapshot.submitters):
-        yield from reasons_of(pod, snapshot.events_of(pod), int(size) if size.isdecimal() else None)
-    yield from _in_events(snapshot)
+        reasons = reasons_of(pod, snapshot, int(size) if size.isdecimal() else None)
+        # The pod that replaces it may get a better node.
+        is_leaving = "deletionTimestamp" in pod["metadata"] and snapshot.stage not in ENDS
+        yield from (each for each in reasons if not (is_leaving and each.fatal))
+    yield from _killed_and_gone(snapshot)
+    if not snapshot.has_started:
+        yield from refusals(snapshot)
 
 
 def _waits_for(snapshot: Snapshot) -> list[Reason]:
     if snapshot.job["spec"].get("suspend"):
         return [_in_the_queue(snapshot)]
-    if not snapshot.status and snapshot.age_of(snapshot.job) > _OPERATORS_SECONDS:
+    if not snapshot.status and snapshot.now - created(snapshot.job) > _OPERATORS_SECONDS:
         advice = "See that its operator runs, and watches this namespace."
         return [Reason("no-operator", "KubeRay has not taken the job", advice)]
     return list(_troubles(snapshot)) or [Reason("starting", "Waiting for Ray to start")]
@@ -86,7 +80,9 @@ def _why_it_failed(snapshot: Snapshot) -> Iterator[Reason]:
         yield Reason("deadline", "It had not started by its --start-deadline")
     elif "failed with exit code" not in message and message:
         yield Reason("kuberay", f"KubeRay says: {message.splitlines()[0]}")
-    yield from (each for each in _troubles(snapshot) if each.kind in ("out-of-memory", "evicted") or each.fatal)
+    for each in _troubles(snapshot):
+        if each.kind in ("out-of-memory", "evicted") or each.fatal or not snapshot.has_started:
+            yield each
 
 
 def report_of(snapshot: Snapshot) -> Report:

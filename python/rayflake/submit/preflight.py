@@ -6,7 +6,8 @@ from contextlib import suppress
 from rayflake.registry.faults import in_parallel
 from rayflake.submit.job import Gone
 from rayflake.submit.kubectl import Kubectl, Object, Refused
-from rayflake.submit.pod_reasons import missing
+from rayflake.submit.patience import missing
+from rayflake.submit.snapshot import mounts_a_secrets_store
 from rayflake_core.errors import UserError
 
 _RESOURCES = {"Secret": "secret", "claim": "persistentvolumeclaim", "service account": "serviceaccount"}
@@ -15,14 +16,17 @@ _RESOURCES = {"Secret": "secret", "claim": "persistentvolumeclaim", "service acc
 def _named_by(job: Object) -> Iterator[tuple[str, str]]:
     cluster = job["spec"].get("rayClusterSpec", {})
     groups = [cluster.get("headGroupSpec", {}), *cluster.get("workerGroupSpecs", [])]
-    for pod in (group.get("template", {}).get("spec", {}) for group in groups):
+    pods = [group.get("template", {}).get("spec", {}) for group in groups]
+    # That driver makes its Secrets when a pod mounts the volume, and deletes them with the last such pod.
+    secrets_may_come = any(map(mounts_a_secrets_store, pods))
+    for pod in pods:
         if account := pod.get("serviceAccountName"):
             yield "service account", account
         for volume in pod.get("volumes", []):
             if claim := volume.get("persistentVolumeClaim"):
                 yield "claim", claim["claimName"]
         for source in (each for container in pod.get("containers", []) for each in container.get("envFrom", [])):
-            if (secret := source.get("secretRef")) and not secret.get("optional"):
+            if (secret := source.get("secretRef")) and not (secret.get("optional") or secrets_may_come):
                 yield "Secret", secret["name"]
 
 
@@ -38,7 +42,7 @@ def check_namespace(kubectl: Kubectl, job: Object) -> None:
         return None
 
     name = job["metadata"]["name"]
-    if kubectl.run("get", "rayjob", name, "--ignore-not-found", "--output=name"):
+    if f"rayjob.ray.io/{name}".encode() in kubectl.run("get", "rayjob", name, "--ignore-not-found", "--output=name"):
         raise UserError(
             f"the namespace {kubectl.namespace} has a RayJob `{name}` already. Choose another --name, or delete it "
             f"with `kubectl delete rayjob {name} --namespace {kubectl.namespace}`."

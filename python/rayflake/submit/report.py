@@ -15,7 +15,7 @@ class Reason(msgspec.Struct, frozen=True):
     kind: str
     text: str
     advice: str = ""
-    # It can't mend itself, so a job that has not started is ended.
+    # It has lasted, and Kubernetes tries again with no hope. So a job that has not started is ended.
     fatal: bool = False
 
     def __str__(self) -> str:

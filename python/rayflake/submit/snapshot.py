@@ -2,8 +2,8 @@
 
 import time
 from dataclasses import dataclass, field
-from datetime import datetime
 
+from rayflake.submit.events import created, last_seen
 from rayflake.submit.kubectl import Kubectl, Object
 
 ENDS = ("Complete", "Failed", "ValidationFailed")
@@ -15,6 +15,7 @@ class Snapshot:
     ray_pods: list[Object] = field(default_factory=list)
     # Oldest first.
     submitters: list[Object] = field(default_factory=list)
+    # Oldest first, by when each last happened.
     events: list[Object] = field(default_factory=list)
     workload: Object | None = None
     now: float = field(default_factory=time.time)
@@ -36,15 +37,18 @@ class Snapshot:
     def annotations(self) -> dict[str, str]:
         return dict(self.job["metadata"].get("annotations") or {})
 
-    def age_of(self, each: Object) -> float:
-        return self.now - datetime.fromisoformat(each["metadata"]["creationTimestamp"]).timestamp()
-
     def events_of(self, each: Object) -> list[Object]:
         return [event for event in self.events if event["involvedObject"].get("uid") == each["metadata"]["uid"]]
 
 
-def _time_of(event: Object) -> str:
-    return str(event.get("lastTimestamp") or event.get("eventTime") or "")
+def role_of(pod: Object) -> str:
+    kind = pod["metadata"].get("labels", {}).get("ray.io/node-type")
+    return {"head": "the head", "worker": "a worker"}.get(kind, "the submitter")
+
+
+def mounts_a_secrets_store(spec: Object) -> bool:
+    """GKE's copy of the driver has another name."""
+    return any(each.get("csi", {}).get("driver", "").startswith("secrets-store") for each in spec.get("volumes", []))
 
 
 def _is_about(event: Object, job: Object, uids: set[str]) -> bool:
@@ -53,7 +57,7 @@ def _is_about(event: Object, job: Object, uids: set[str]) -> bool:
         return True
     # An earlier job of this name may have left events.
     names = {"RayCluster": job.get("status", {}).get("rayClusterName"), "Job": metadata["name"]}
-    is_recent = _time_of(event) >= str(metadata["creationTimestamp"])
+    is_recent = last_seen(event) >= created(job)
     return is_recent and bool(about.get("name") == names.get(about.get("kind"), ""))
 
 
@@ -71,9 +75,8 @@ def take_snapshot(kubectl: Kubectl, name: str) -> Snapshot:
     events, workloads = [], []
     if bare.status.get("jobStatus") not in ("RUNNING", "SUCCEEDED") or bare.stage == "Failed":
         uids = {each["metadata"]["uid"] for each in (job, *ray_pods, *submitters)}
-        events = sorted(
-            (each for each in kubectl.items_if_allowed("events") if _is_about(each, job, uids)), key=_time_of
-        )
+        own = (each for each in kubectl.items_if_allowed("events") if _is_about(each, job, uids))
+        events = sorted(({"reason": "", "message": ""} | each for each in own), key=last_seen)
     if job["spec"].get("suspend"):
         selector = f"--selector=kueue.x-k8s.io/job-uid={metadata['uid']}"
         workloads = kubectl.items_if_allowed("workloads.kueue.x-k8s.io", selector)
