@@ -13,8 +13,8 @@ _CODE = PurePosixPath("/workspace")
 
 
 def _mounts(value: Any, image: str) -> Iterator[PurePosixPath]:
-    if isinstance(value, dict) and value.get("image") == image:
-        for mount in value.get("volumeMounts", []):
+    if isinstance(value, dict) and value.get("image") == image and isinstance(value.get("volumeMounts"), list):
+        for mount in value["volumeMounts"]:
             yield PurePosixPath(normpath("/" + str(mount["mountPath"]).lstrip("/")))
     elif isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
