@@ -13,9 +13,12 @@ let
   # Any other folder must be copied there, where every user can read it. So the usual secrets stay behind.
   rules = fromJSON (readFile ../../python/rayflake/data/files.json);
   isNamedIn = globs: lib.matches (concatStringsSep "|" (map (replaceStrings [ "." "*" ] [ "[.]" ".*" ]) globs));
+  # Of a repository, only what says which files it tracks.
+  gitFolder = "${toString folder}/.git";
   mayBeCopied = file: type:
     let name = lib.toLower (baseNameOf file); in
-    type != "unknown" && !isNamedIn rules.litter name && (
+    if lib.hasPrefix "${gitFolder}/" file then elem file (map (part: "${gitFolder}/${part}") [ "HEAD" "index" "info" "info/exclude" ])
+    else file == gitFolder && type == "directory" || type != "unknown" && !isNamedIn rules.litter name && (
       if lib.matches ".*[.]pem" name then type == "regular" && !lib.hasInfix "PRIVATE KEY" (readFile file)
       else !isNamedIn rules.private name && (type == "directory" || !isNamedIn rules.likelyPrivate name || isNamedIn (rules.source ++ rules.compiledSource) name));
 in

@@ -8,7 +8,7 @@ from rayflake.image.step_locks import lock_steps
 from rayflake.locks.record import FILE_NAME
 from rayflake.locks.renew import Update, renew_with_variants
 from rayflake.model.project import load_project, variants_of
-from rayflake.plan.code.git_ignores import GitIgnores
+from rayflake.plan.code.committed import git_view, record_committed
 from rayflake.plan.planner import make_plan
 from rayflake_core.errors import UserError
 
@@ -34,8 +34,9 @@ def run(args: argparse.Namespace) -> int:
     if not args.check:
         update = Update(args.update, args.update_all)
         changes = renew_with_variants(project, update, lambda image: lock_steps(image, update))
+        changes += record_committed(project)
         print("\n".join(changes) or "The locks are up to date; no pin moved.")
-        if GitIgnores(project.folder)(FILE_NAME, is_folder=False):
+        if git_view(project)(FILE_NAME, is_folder=False):
             print(
                 f"warning: git ignores {FILE_NAME}, and a build from a clean checkout needs it. Add the line "
                 f"`!{FILE_NAME}` to .gitignore, and commit the file.",

@@ -54,12 +54,18 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     requirements: Requirements | None = None
     workbench: Workbench | None = None
     steps: Mapping[str, StepResult] = {}
+    # The files that git tracks in spite of .gitignore, for a copy of the project that has no repository.
+    committed: tuple[str, ...] = ()
     # Only those whose pins differ from these.
     variants: Mapping[str, "Record"] = {}
 
     def release_of(self, name: str) -> str | None:
         """Of a native package, if there is a lock."""
         return release_of(by_name(self.packages)[name].version) if self.packages else None
+
+    def pins_alone(self) -> "Record":
+        """Without what only the whole file has."""
+        return replace(self, committed=(), variants={})
 
     @property
     def workbench_packages(self) -> tuple[Package, ...]:
@@ -122,18 +128,18 @@ def whole_record(project: Project) -> Record:
 def record_of(project: Project) -> Record:
     """That of its variant, if it has one of its own."""
     whole = whole_record(project)
-    return whole.variants.get(str(project.settings.variant)) or replace(whole, variants={})
+    return whole.variants.get(str(project.settings.variant)) or whole.pins_alone()
 
 
 def with_record(project: Project, record: Record) -> Record:
     """The whole file's, with this in place of what `record_of` gives."""
     whole, variant = whole_record(project), project.settings.variant
     if variant is None:
-        return replace(record, variants=whole.variants)
+        return replace(record, committed=whole.committed, variants=whole.variants)
     if whole is NO_RECORD:
         raise UserError(f"{project.path(FILE_NAME)} does not exist. Run `rayflake lock`.")
     others = {name: each for name, each in whole.variants.items() if name != variant}
-    return replace(whole, variants=others | ({} if record == replace(whole, variants={}) else {variant: record}))
+    return replace(whole, variants=others | ({} if record == whole.pins_alone() else {variant: record}))
 
 
 def write_record(project: Project, whole: Record) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 from rayflake.model.conda_files import unread_environments
 from rayflake.model.project import Project
 from rayflake.plan.code.copies import Copies
+from rayflake.plan.code.findings import file_findings, git_call_findings
 from rayflake.plan.code.imports import import_findings
 from rayflake.plan.code.own_files import OwnFiles, choose_own_files
-from rayflake.plan.code.report import file_findings
 from rayflake.plan.outline import Outline
 from rayflake_core.audit.finding import Finding, is_silenced, printable, stop_for
 
@@ -28,10 +28,10 @@ def unread_findings(project: Project) -> list[Finding]:
 
 def read_inputs(project: Project, outline: Outline, folder: Path) -> Inputs:
     """`folder` is a new one, for the copies."""
-    files, settings = choose_own_files(project, outline), project.settings
+    files = choose_own_files(project, outline)
     folder.mkdir()
     copies = Copies(project, outline, files, folder)
-    found = [*copies.findings, *file_findings(files, settings.include_patterns), *outline.findings]
+    found = [*copies.findings, *file_findings(project, files), *git_call_findings(copies.code), *outline.findings]
     found += import_findings(project, outline, files, copies.code)
     found += unread_findings(project)
     findings = [Finding(printable(each.id), each.fatal, printable(each.message)) for each in dict.fromkeys(found)]

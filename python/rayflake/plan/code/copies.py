@@ -10,6 +10,7 @@ import msgspec
 
 from rayflake.model.package import FromFile, Package
 from rayflake.model.project import Project
+from rayflake.plan.code.manifest_table import without_manifest_table
 from rayflake.plan.code.outputs import is_own_output, own_output_streams
 from rayflake.plan.code.own_files import OwnFiles
 from rayflake.plan.code.patterns import RULES, Anywhere
@@ -167,6 +168,8 @@ class Copies:
             elif not choice.asked.spell_out(name):
                 choice.drop(name, choice.secrets)
                 return None
+        if name == "pyproject.toml" and choice.root == self._project.folder:
+            content = without_manifest_table(content)
         if self._lists_dependencies(name, content):
             content = os.fsencode(without_address_secrets(os.fsdecode(content)))
         self._look_for_token(file, content)

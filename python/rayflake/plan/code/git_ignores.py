@@ -1,7 +1,7 @@
 """Which paths git tracks, ignores, or leaves out of an archive. The patterns hold with no repository too."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,12 +14,14 @@ _Specs = tuple[tuple[str, IgnoreFile], ...]
 _ATTRIBUTES = re.compile(r'\s*(?:"(?P<quoted>[^"]*)"|(?P<plain>[^#!\s]\S*))(?P<attributes>.*)')
 
 
-def _export_patterns(file: Path) -> Iterator[str]:
-    """The lines of a .gitattributes that speak of `export-ignore`, as lines of a .gitignore."""
-    for line in filter(None, map(_ATTRIBUTES.match, lines_of(file))):
-        for attribute in line["attributes"].split():
-            if attribute.lstrip("-!").partition("=")[0] == "export-ignore":
-                yield "!" * (attribute != "export-ignore") + (line["quoted"] or line["plain"] or "")
+def _patterns_for(name: str, setting: str, lines: list[str]) -> list[str]:
+    """The lines of a .gitattributes that speak of an attribute, as those of a .gitignore for where it is set."""
+    return [
+        "!" * (not re.fullmatch(setting, attribute)) + (line["quoted"] or line["plain"] or "")
+        for line in filter(None, map(_ATTRIBUTES.match, lines))
+        for attribute in line["attributes"].split()
+        if attribute.lstrip("-!").partition("=")[0] == name
+    ]
 
 
 def _with(specs: _Specs, folder: Path, lines: list[str]) -> _Specs:
@@ -40,6 +42,7 @@ class _Scope:
     repository: Repository | None = None
     ignored: _Specs = ()
     unexported: _Specs = ()
+    encrypted: _Specs = ()
     is_ignored: bool = False
 
     def matches(self, path: str, *, is_folder: bool) -> bool:
@@ -54,10 +57,12 @@ class _Scope:
         above, is_ignored = self, self.matches(str(folder), is_folder=True)
         if repository := Repository.at(folder):
             above, is_ignored = _Scope(repository, _with((), folder, repository.excludes())), False
+        attributes = lines_of(folder / ".gitattributes")
         return _Scope(
             above.repository,
             _with(above.ignored, folder, lines_of(folder / ".gitignore")),
-            _with(above.unexported, folder, list(_export_patterns(folder / ".gitattributes"))),
+            _with(above.unexported, folder, _patterns_for("export-ignore", "export-ignore", attributes)),
+            _with(above.encrypted, folder, _patterns_for("filter", r"filter=(git-|trans)?crypt(-.*)?", attributes)),
             is_ignored,
         )
 
@@ -99,6 +104,10 @@ class GitIgnores:
         """A folder is tracked if it holds a tracked file. With no repository, all is that isn't ignored."""
         scope = self._scope_of(path.rpartition("/")[0])
         return scope.repository is None or scope.tracks(f"{self._root}/{path}")
+
+    def encrypts(self, path: str) -> bool:
+        """With git-crypt or transcrypt, which leave the file in the clear in a checkout."""
+        return _match(self._scope_of(path.rpartition("/")[0]).encrypted, f"{self._root}/{path}", is_folder=False)
 
     def does_not_export(self, path: str, *, is_folder: bool) -> bool:
         return _match(self._scope_of(path.rpartition("/")[0]).unexported, f"{self._root}/{path}", is_folder=is_folder)

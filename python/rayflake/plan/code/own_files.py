@@ -10,6 +10,7 @@ from rayflake.model.package import FromFolder
 from rayflake.model.plan import OwnPackage
 from rayflake.model.project import Project
 from rayflake.model.settings import Step
+from rayflake.plan.code.committed import git_view
 from rayflake.plan.code.docker_ignores import DockerIgnores
 from rayflake.plan.code.git_ignores import GitIgnores
 from rayflake.plan.code.limits import check_amount, large_among
@@ -112,14 +113,14 @@ def _folder(project: Project, path: str) -> Choice:
         for each in map(os.path.normpath, project.settings.include_patterns)
         if each.startswith(start)
     ]
-    ignores = [GitIgnores(root), _for_a_build(DockerIgnores(project.folder, root))]
+    ignores = [git_view(project, root), _for_a_build(DockerIgnores(project.folder, root))]
     exclude = [*RULES["notPackageSource"], *project.settings.exclude]
     return select_files(root, ["**"], exclude, asked=asked, ignores=[*ignores, _is_the_project(project, root)])
 
 
 def files_of_step(project: Project, step: Step) -> Choice:
     """`exclude` has no say: a step may well read what the image is not to hold."""
-    ignores: list[Ignores] = [GitIgnores(project.folder), DockerIgnores(project.folder, project.folder)]
+    ignores: list[Ignores] = [git_view(project), DockerIgnores(project.folder, project.folder)]
     choice = select_files(project.folder, step.files, [], asked=step.files, ignores=ignores)
     for pattern in (each for each in step.files if not any(map(Includes([each]).cover, choice.files))):
         raise UserError(
@@ -130,7 +131,7 @@ def files_of_step(project: Project, step: Step) -> Choice:
 
 
 def choose_own_files(project: Project, outline: Outline) -> OwnFiles:
-    git, docker = GitIgnores(project.folder), DockerIgnores(project.folder, project.folder)
+    git, docker = git_view(project), DockerIgnores(project.folder, project.folder)
     usual = Usual(git, _CODE) if project.settings.takes_usual_files else None
     code = _choose(project, outline, [git, git.does_not_export, docker], usual)
     own_source = _own_source(project, outline, code, git, docker) if outline.runs_a_backend else None

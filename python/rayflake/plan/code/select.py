@@ -107,6 +107,7 @@ class _Selection:
             is_searched = folder.is_searched and not is_output and (in_package or not _is_data_set(entries))
             folder = _Folder(folder.path, folder.ignores, folder.is_tracked and not is_output, is_searched, in_package)
             if not (folder.is_tracked or is_searched or self._may_include(folder.path)):
+                self._choice.left.append(f"{folder.path}/")
                 return
         for name, entry in sorted(entries.items()):
             path = f"{folder.path}/{name}" if folder.path else name
@@ -121,6 +122,10 @@ class _Selection:
         if not (folder.is_searched and _is_not_code(path)):
             return folder.is_searched
         return _defines_project(path) or (folder.in_package and _is_package(self._choice.root, path))
+
+    def _is_secret(self, path: str, *, is_folder: bool) -> bool:
+        is_encrypted = self._usual is not None and not is_folder and self._usual.git.encrypts(path)
+        return is_encrypted or is_named_like_a_secret(self._choice.root, path, is_folder=is_folder)
 
     def _judge(self, folder: _Folder, path: str, entry: os.DirEntry[str]) -> None:
         choice, is_folder = self._choice, entry.is_dir(follow_symlinks=False)
@@ -142,7 +147,7 @@ class _Selection:
         if ignoring and not is_asked_for:
             choice.left.append(shown)
             choice.ignored += [shown] * (is_included or is_code or _is_package(choice.root, path))
-        elif not is_asked_for and is_named_like_a_secret(choice.root, path, is_folder=is_folder):
+        elif not is_asked_for and self._is_secret(path, is_folder=is_folder):
             (choice.secrets if is_tracked or is_included or is_code else choice.left).append(shown)
         elif is_folder:
             taken, left = len(choice.included) + len(choice.found), len(choice.left)
@@ -150,7 +155,8 @@ class _Selection:
             # What an ignored folder holds beside the path that was asked for stays out.
             is_usual = is_included or not ignoring
             self.walk(_Folder(path, ignores, is_tracked and is_usual, may_be_code and is_usual, folder.in_package))
-            if taken == len(choice.included) + len(choice.found):
+            # Of a tracked folder, each file has a reason of its own.
+            if not is_tracked and taken == len(choice.included) + len(choice.found) and choice.left[left:]:
                 choice.left[left:] = [shown]
         else:
             (choice.included if is_included else choice.found).add(path)
