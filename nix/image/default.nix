@@ -31,7 +31,11 @@ let
   top = buildLayer project "inventory" {
     trees = [ (ownTree "${config}/root") ]
       ++ lib.optional (steps != [ ]) (ownTree (loaderIndex { layers = indexed ++ stepped; cacheOnly = true; }));
-    files = lib.optionalAttrs (etc == [ ]) added.system // { "usr/share/rayflake/inventory.json".text = toJSON inventory; };
+    files = lib.optionalAttrs (etc == [ ]) added.system // {
+      "usr/share/rayflake/inventory.json".text = toJSON inventory;
+      # For the image's `uv`.
+      "usr/share/rayflake/choices.json".text = toJSON { project = plan.project.name; inherit (plan) lock; inherit (settings) extras groups; };
+    };
   };
   layers = belowCode ++ code ++ [ top ];
 

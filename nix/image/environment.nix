@@ -6,8 +6,8 @@ let
   hasCuda = project.cudaPackages != [ ];
   inherit (project.plan.user) home;
 
-  # /usr/bin comes before the DLC's folders, which are links to it.
-  path = [ "${home}/.local/bin" "/usr/local/sbin" "/usr/local/bin" "/usr/bin" "/usr/sbin" ]
+  # /usr/bin comes before what a mounted home may hold, and before the DLC's folders, which are links to it.
+  path = [ "/usr/local/sbin" "/usr/local/bin" "/usr/bin" "${home}/.local/bin" "/usr/sbin" ]
     ++ lib.optional hasCuda "/usr/local/cuda/bin"
     ++ lib.optional hasCuda "/usr/local/nvidia/bin"
     ++ [ "/opt/venv/bin" "/opt/amazon/openmpi/bin" "/opt/amazon/efa/bin" ];

@@ -19,7 +19,7 @@ WORKSPACE = {
         version = "1"
         requires-python = ">=3.11"
         dependencies = ["six"]
-        optional-dependencies.more = ["six"]
+        optional-dependencies = { more = ["six"], absent = ["idna"] }
         [tool.uv.workspace]
         members = ["member"]
         [tool.rayflake]
@@ -27,6 +27,7 @@ WORKSPACE = {
     """,
     "member/pyproject.toml": '[project]\nname = "member"\nversion = "1"\nrequires-python = ">=3.11"',
     "train.py": "import six; print(six.__file__)",
+    "inline.py": "# /// script\n# dependencies = ['six']\n# ///\nimport six; print(six.__file__)",
 }
 LONE_MEMBER = """
     project = { name = "trainer", version = "1", dependencies = ["six"] }
@@ -67,22 +68,37 @@ def bash(caller, script, *options):
 
 
 def test_uv_run_takes_the_images_packages_whatever_its_flags(caller, untouched):
-    flags = ["", "--frozen", "--locked", "--extra more", "--all-extras --no-dev", "--package member", "--no-project"]
+    flags = ["", "--frozen", "--locked", "--extra more", "--isolated", "--package member", "--no-project"]
     commands = [f"uv run {each} python train.py" for each in flags]
     # As when the project is a member, and the rest of its workspace lies outside the mounted folder.
     member = f"mkdir /tmp/member; echo '{LONE_MEMBER}' >/tmp/member/pyproject.toml"
     commands.append(f"{member}; uv run --project /tmp/member --package trainer train.py")
-    commands += ["uv run train.py", "uv run -m train", "cd member; uv run ../train.py"]
+    commands += ["uv run train.py", "uv run -m train", "uv run inline.py", "cd member; uv run ../train.py"]
     assert bash(caller, "\n".join(commands), "-e", "PYTHONDONTWRITEBYTECODE=1") == [IMAGES_SIX] * len(commands)
 
 
-def test_so_does_a_plain_container_that_has_no_pyproject(caller):
+def test_so_does_a_plain_container_with_a_read_only_root_and_any_user(caller):
     caller.run("--no-network", "true")
     script = """
-        test ! -e pyproject.toml; echo 3.12 >.python-version
-        uv run --locked train.py; env -i bash -lc 'uv run train.py'
+        uv run --locked --isolated --extra more train.py; env -i bash -lc 'uv run --isolated train.py'
+        uv run sh -c 'uv run --isolated train.py'; TMPDIR=/usr uv run --group dev inline.py
+        uv run --extra absent train.py 2>&1 || echo $?
     """
-    assert run_in(*caller.images(), "bash", "-ec", script).stdout.split() == [IMAGES_SIX] * 2
+    options = ["--read-only", "--user=4321:0"]
+    *places, cause, fix, status = run_in(*caller.images(), "bash", "-ec", script, options=options).stdout.splitlines()
+    assert (places, status) == ([IMAGES_SIX] * 4, "2")
+    assert "lacks the extra `absent`, which needs idna==" in cause
+    assert 'Set extras = ["absent"]' in fix
+
+
+def test_pip_adds_to_the_locks_packages_and_replaces_none(caller, tmp_path):
+    caller.run("--no-network", "true")
+    make_wheel(tmp_path, "six", "9", {"six.py": "", "six-9.data/scripts/uv": "#!/bin/sh\necho from home"})
+    make_wheel(tmp_path, "added", "1", {"added.py": "print('added')"})
+    tmp_path.chmod(0o755)
+    script = "pip install -q --no-index /mnt/*.whl; python train.py; uv run -m added; /usr/bin/env uv run train.py"
+    result = run_in(*caller.images(), "bash", "-ec", script, options=[f"--volume={tmp_path}:/mnt"])
+    assert result.stdout.split() == [IMAGES_SIX, "added", IMAGES_SIX]
 
 
 def test_no_tool_reaches_an_environment_of_the_host(caller, untouched, tmp_path):
@@ -113,6 +129,15 @@ def test_uv_pip_still_installs_into_an_environment_of_the_containers_own(caller,
     script = f"""
         uv venv -q /tmp/own; . /tmp/own/bin/activate
         uv pip install -q --offline /mnt/{wheel.name}; python train.py; uv run --active train.py
+        uv run train.py
+        # As Ray makes it for a job's `pip` runtime_env.
+        uv venv -q --system-site-packages /tmp/job; . /tmp/job/bin/activate
+        uv pip install -q --offline /mnt/{wheel.name}; uv run train.py
     """
     installed = "/tmp/own/lib/python3.13/site-packages/six.py"
-    assert bash(caller, script, "-v", f"{wheel}:/mnt/{wheel.name}") == [installed] * 2
+    assert bash(caller, script, "-v", f"{wheel}:/mnt/{wheel.name}") == [
+        installed,
+        installed,
+        IMAGES_SIX,
+        installed.replace("own", "job"),
+    ]

@@ -10,6 +10,7 @@ from rayflake.image.reuse import Reuse
 from rayflake.image.trust import sources_for
 from rayflake.registry.copy import layout_digest, push_image
 from rayflake.submit.console import say
+from rayflake.submit.uv_lines import check_uv_lines
 from rayflake_core.errors import UserError
 
 _Result = TypeVar("_Result")
@@ -57,4 +58,6 @@ def image_for(request: Request, kind: str) -> Iterator[JobsImage]:
             if name.endswith(_INPUTS) and not made_by_build:
                 raise UserError(f"{problem} `rayflake plan` says why it is left out.")
             say(f"warning: {problem}")
+        variables, files = request.choices.get("env", {}), build.files.code.files
+        check_uv_lines(request.command, variables, request.project, build.outline, files)
         yield JobsImage(request, build, reuse)
