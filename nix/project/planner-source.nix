@@ -16,11 +16,15 @@ let
   # Of a repository, only what says which files it tracks.
   gitFolder = "${toString folder}/.git";
   mayBeCopied = file: type:
-    let name = lib.toLower (baseNameOf file); in
+    let name = lib.toLower (baseNameOf file); plain = head (split "(${rules.endOfBackup})$" name); in
     if lib.hasPrefix "${gitFolder}/" file then elem file (map (part: "${gitFolder}/${part}") [ "HEAD" "index" "info" "info/exclude" ])
     else file == gitFolder && type == "directory" || type != "unknown" && !isNamedIn rules.litter name && (
       if lib.matches ".*[.]pem" name then type == "regular" && !lib.hasInfix "PRIVATE KEY" (readFile file)
-      else !isNamedIn rules.private name && (type == "directory" || !isNamedIn rules.likelyPrivate name || isNamedIn (rules.source ++ rules.compiledSource) name));
+      else if isNamedIn rules.private plain then type == "regular" && setsOnlyHarmlessVariables file name
+      else type == "directory" || !isNamedIn rules.likelyPrivate plain || isNamedIn (rules.source ++ rules.compiledSource) name
+        || lib.matches ".*/${rules.workflows}" (dirOf file));
+  setsOnlyHarmlessVariables = file: name: lib.matches rules.variablesOfATask name && !lib.matches rules.variablesOfAStage name
+    && lib.hasInfix "=" (readFile file) && all (lib.matches rules.harmlessVariable) (lib.splitOn "\n" (readFile file));
 in
 if lib.hasPrefix "${storeDir}/" (toString folder) then inFlake
 else path { path = folder; name = "source"; filter = mayBeCopied; }

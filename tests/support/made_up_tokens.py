@@ -13,6 +13,18 @@ _SHAPES = {
     "aws-id": ["AKIA", ("234567", 1), (_BASE32, 15)],
     "aws-temporary-id": ["ASIA", ("234567", 1), (_BASE32, 15)],
     "wandb": ["wandb_v1_", (_BASE62, 27), "_", (_BASE62, 49)],
+    "openai": ["sk-proj-", (_BASE62 + "_-", 74), "T3Blbk" + "FJ", (_BASE62 + "_-", 74)],
+    "openai-like": ["sk-", (_BASE62, 48)],
+    "anthropic": ["sk-ant-api03-", (_BASE62 + "_-", 93), "AA"],
+    "gitlab": ["glpat-", (_BASE62 + "_-", 20)],
+    "password": [(digits, 1), (_BASE62, 23)],
+    # Only the rule set knows these.
+    "groq": ["gsk_", (_BASE62, 52)],
+    "databricks": ["dapi", (digits + "abcdef", 32)],
+    "replicate": ["r8_", (_BASE62, 37)],
+    "slack": ["xoxb-", (digits, 12), "-", (digits, 12), "-", (_BASE62, 24)],
+    "stripe": ["sk_live_", (_BASE62, 24)],
+    "docker-hub": ["dckr_pat_", (_BASE62 + "_-", 27)],
     # These two count only beside their names.
     "aws-secret": [(_BASE62 + "/+", 40)],
     "wandb-hex": [(digits + "abcdef", 40)],

@@ -16,12 +16,12 @@ from rayflake.image.own_version import version_from_git
 from rayflake.model.project import load_project
 from rayflake.plan.code import limits
 from rayflake.plan.code.git_ignores import GitIgnores
-from rayflake.plan.code.secrets import holds_private_key
 from rayflake.plan.code.select import select_files
 from rayflake.plan.inputs import prepare_inputs
 from rayflake.plan.planner import plan_as_far_as_possible
 from rayflake.plan.text import outline_with_notes
 from rayflake_core.errors import UserError
+from rayflake_core.secrets.shapes import holds_private_key
 from support.projects import commit_all, git, write_files
 
 HEADER = "-----BEGIN " + "PRIVATE KEY-----"
@@ -305,7 +305,7 @@ def test_a_login_leaves_a_list_of_dependencies_and_no_other_file_is_rewritten(tm
     (copies,) = tmp_path.glob("copies-*/1")
     assert (copies / "db/setup.py").read_text() == module
     assert not [name for name in files if "hunter2" in (copies / name).read_text()]
-    with pytest.raises(UserError, match=r"prepare\.sh holds an index's password"):
+    with pytest.raises(UserError, match=r"prepare\.sh holds a password in an address"):
         chosen(write_files(tmp_path / "p", {"prepare.sh": "pip install -i https://me:hunter2@x.test/s six"}))
 
 
@@ -350,3 +350,22 @@ def test_generated_code_deep_in_an_ignored_folder_is_found_and_tests_only_warn(t
     inputs = prepared(commit_all(write_files(tmp_path / "project", files)), 'ignore-findings = ["import:*"]')
     found = {each.id: each.fatal for each in inputs.findings}
     assert found == {"import:gen/v1/api_pb2.py": True, "import:tests/helpers.py": False}
+
+
+def test_a_login_leaves_the_locks_and_the_list_of_submodules(tmp_path):
+    files = {
+        "sub/uv.lock": 'source = { url = "https://me:hunter2@x.test/six.whl?token=hunter2" }',
+        "sub/rayflake.lock": '{"url": "https://x.test/six.whl?sig=hunter2"}',
+        ".gitmodules": '[submodule "a"]\n\turl = https://oauth2:hunter2@x.test/a.git\n',
+    }
+    assert taken(write_files(tmp_path / "p", files)) == sorted(files)
+    (copies,) = tmp_path.glob("copies-*/1")
+    assert [name for name in files if "hunter2" in (copies / name).read_text()] == []
+    assert "url = https://x.test/a.git" in (copies / ".gitmodules").read_text()
+    with pytest.raises(UserError, match=r"config\.yaml holds a password in an address in line 2\."):
+        chosen(write_files(tmp_path / "p", {"config.yaml": "rate: 3\ndb: postgresql://me:hunter2@db/a"}))
+
+
+def test_a_file_cannot_delete_another_by_its_name(tmp_path):
+    with pytest.raises(UserError, match=r"conf/\.wh\.a has a name that starts with `\.wh\.`.*`exclude`"):
+        chosen(empty(tmp_path / "p", "conf/.wh.a"))

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayflake.tokens import token_in, token_in_variable
+from rayflake_core.secrets.rule import secret_in, secret_in_variable
 from support.made_up_tokens import made_up_token
 
 AWS, WANDB = "an AWS access key", "a Weights & Biases key"
@@ -19,6 +19,9 @@ SELF_NAMED = {
     "aws-id": AWS,
     "aws-temporary-id": AWS,
     "wandb": WANDB,
+    "gitlab": "a GitLab token",
+    "openai": "an API key",
+    "openai-like": "an API key",
 }
 NAMED = [
     ("WANDB_API_KEY", "wandb-hex", WANDB),
@@ -44,6 +47,10 @@ quick = settings(derandomize=True, database=None, deadline=None, max_examples=20
 seeds = st.integers(0, 2**32)
 
 
+def token_in(content):
+    return (secret := secret_in(content)) and secret.kind
+
+
 @quick
 @given(
     st.sampled_from(sorted(SELF_NAMED)),
@@ -55,7 +62,7 @@ seeds = st.integers(0, 2**32)
 def test_a_token_that_names_its_service_is_found_anywhere(kind, seed, place, before, after):
     token = made_up_token(kind, seed)
     assert token_in(b"#" + before + (place % token).encode() + after) == SELF_NAMED[kind]
-    assert token_in_variable("ANY", token) == SELF_NAMED[kind]
+    assert secret_in_variable("ANY", token) == SELF_NAMED[kind]
 
 
 @quick
@@ -63,8 +70,8 @@ def test_a_token_that_names_its_service_is_found_anywhere(kind, seed, place, bef
 def test_a_key_that_looks_like_a_hash_is_found_only_beside_its_name(named, seed, assignment):
     name, kind, words = named
     key = made_up_token(kind, seed)
-    assert token_in((assignment % (name, key)).encode()) == token_in_variable(name, key) == words
-    for other in ("rev", "WANDB_GIT_COMMIT", "SECRET_KEY"):
+    assert token_in((assignment % (name, key)).encode()) == secret_in_variable(name, key) == words
+    for other in ("rev", "GIT_COMMIT"):
         assert token_in((assignment % (other, key)).encode()) is None
 
 
@@ -130,15 +137,15 @@ def test_a_hash_is_no_token(data):
 
 def test_our_own_locks_and_source_hold_none():
     root = Path(__file__).parents[2]
-    files = [*root.glob("*.lock"), *root.glob("python/**/*.py"), Path(__file__)]
+    files = [*root.glob("*.lock"), *root.glob("python/**/*.py"), *root.glob("docs/*.md"), Path(__file__)]
     assert len(files) > 100
     assert [file for file in files if token_in(file.read_bytes())] == []
 
 
 @quick
-@given(st.text(st.characters()), st.text(st.characters()))
+@given(st.text(st.characters()), st.text(st.characters(), max_size=15))
 def test_any_text_can_be_asked_about(name, value):
-    assert token_in_variable(name + "\udcff", value) is None
+    assert secret_in_variable(name + "\udcff", value) is None
 
 
 def test_big_and_awkward_files_are_quick_and_hold_none():

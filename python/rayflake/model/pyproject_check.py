@@ -1,7 +1,6 @@
 """What is wrong with a pyproject.toml, in the user's own terms."""
 
 import difflib
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,7 +10,7 @@ from rayflake.model.package import without_logins
 from rayflake.model.reading import Table, suggest
 from rayflake.model.settings import layer_of_step, table_for
 from rayflake.model.users import DEFAULT_USER, FORMS, parse_user
-from rayflake.tokens import token_in_variable
+from rayflake_core.secrets.rule import secret_in_command, secret_in_variable
 
 
 def _is_like_ours(name: str) -> bool:
@@ -61,7 +60,7 @@ def _problems_of_steps(steps: list[Table]) -> Iterator[str]:
     for step in steps:
         if step.get("secrets") and not step.get("network"):
             yield f"the step `{step['name']}` has `secrets`, which only a step with `network = true` can be given."
-        if token := _secret_in("", " ".join([step["run"], *step.get("secrets", [])])):
+        if token := secret_in_command(" ".join([step["run"], *step.get("secrets", [])])):
             yield f"the step `{step['name']}` holds {token}. Read it from a variable, and name that in its `secrets`."
 
 
@@ -89,14 +88,10 @@ def _problems_beyond_form(settings: Table) -> Iterator[str]:
         yield from secrets_among(f"tool.rayflake.{key}", values)
 
 
-def _secret_in(name: str, value: str) -> str | None:
-    has_password = re.search(r"://[^/\s@]*:[^/\s@$][^/\s@]*@", value)
-    return token_in_variable(name, value) or ("a password" if has_password else None)
-
-
 def secrets_among(table: str, values: Mapping[str, object]) -> Iterator[str]:
+    """A value with no name is a command."""
     for name, value in values.items():
-        if secret := _secret_in(name, str(value)):
+        if secret := secret_in_variable(name, str(value)) if name else secret_in_command(str(value)):
             yield (
                 f"{f'{table}.{name}'.rstrip('.')} holds {secret}, which all who have the image or the Nix store could "
                 "read. Take it out. A job can get it from `manifest --env-from-secret` or `run --env`."

@@ -14,14 +14,15 @@ from rayflake.plan.code.manifest_table import without_manifest_table
 from rayflake.plan.code.outputs import is_own_output, own_output_streams
 from rayflake.plan.code.own_files import OwnFiles
 from rayflake.plan.code.patterns import RULES, Anywhere
-from rayflake.plan.code.secrets import has_index_password, holds_private_key, is_source, without_address_secrets
+from rayflake.plan.code.secrets import Scan, has_requirement_with_address, is_source, without_address_secrets
 from rayflake.plan.code.select import Choice
 from rayflake.plan.outline import Outline
-from rayflake.tokens import token_in
 from rayflake_core.audit.finding import Finding
 from rayflake_core.errors import UserError
+from rayflake_core.layers.limits import why_no_layer_holds
 from rayflake_core.layers.tar import Entry
 from rayflake_core.lfs import LARGEST_POINTER, is_lfs_pointer
+from rayflake_core.secrets.shapes import holds_private_key
 from rayflake_core.trees import copy_file, make_room, plain_mode
 
 _LARGEST_IN_MEMORY = 2**18
@@ -60,6 +61,7 @@ class Copies:
         self._digest = hashlib.sha256()
         # By place, and then by name. Small files stay in memory until Nix needs them.
         self._places: dict[str, dict[str, Entry]] = {}
+        self._scan = Scan(project.folder)
         self._outputs = own_output_streams()
         self.findings: list[Finding] = []
         self._setup_scripts = {"setup.py", *(os.path.normpath(f"{own.path}/setup.py") for own in outline.own)}
@@ -82,6 +84,7 @@ class Copies:
             {str(each.path): self._archive(each) for each in outline.local if isinstance(each.origin, FromFile)},
         )
         self.code_digest = self._digest.hexdigest()
+        self._scan.finish()
 
     def write(self, places: Iterable[str | None]) -> None:
         """Has those of the `places` lie below the folder of copies."""
@@ -127,6 +130,9 @@ class Copies:
                 self._places[place][name] = copied[name]
                 continue
             path = f"{choice.root}/{name}"
+            if why := why_no_layer_holds(name):
+                shown = os.path.relpath(path, self._project.folder)
+                raise UserError(f"{shown} {why}. Rename it, or add it to `exclude`.")
             if name in choice.links:
                 # Path.readlink would tidy the target.
                 (target := make_room(self.folder / place / name)).symlink_to(link := os.readlink(path))  # noqa: PTH115
@@ -146,12 +152,12 @@ class Copies:
         self.findings.append(Finding(f"{kind}:{shown}", True, f"{shown} {problem}"))
 
     def _look_for_token(self, file: str | Path, content: bytes) -> None:
-        if token := token_in(content) or (has_index_password(content) and "an index's password"):
+        if secret := self._scan.secret_in(os.fspath(file).rpartition("/")[2], content):
             fix = "Take it out, and have the code read it from a variable; or add the file to `exclude`."
-            self._stop_at("token", file, f"holds {token}. {fix}")
+            self._stop_at("token", file, f"holds {secret.kind} in line {secret.line}. {fix}")
 
     def _lists_dependencies(self, name: str, content: bytes) -> bool:
-        if name.endswith((".txt", ".in")) and (name in self._for_backend or has_index_password(content)):
+        if name.endswith((".txt", ".in")) and (name in self._for_backend or has_requirement_with_address(content)):
             return True
         # Any other setup.py is a module like the rest.
         return name in self._setup_scripts or _may_name_an_index(name)

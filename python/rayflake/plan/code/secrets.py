@@ -1,22 +1,26 @@
-"""The one rule for secrets, wherever a file lies: its name, and then its content."""
+"""Secrets among a project's files, wherever one lies: by its name, and then by its content."""
 
 import re
 from pathlib import Path
 
 from rayflake.model.package import without_logins
 from rayflake.plan.code.patterns import RULES, Anywhere
+from rayflake_core.secrets.addresses import without_query_secrets
+from rayflake_core.secrets.cleared import Cleared
+from rayflake_core.secrets.rule import Secret, secret_in
 
 _is_private = Anywhere(RULES["private"])
 _is_likely_private = Anywhere(RULES["likelyPrivate"])
+_is_lock = Anywhere(RULES["locks"])
 is_source = Anywhere(RULES["source"] + RULES["compiledSource"])
 
+_END_OF_BACKUP = re.compile(f"(?:{RULES['endOfBackup']})$")
 _LARGEST_CERTIFICATE = 2**22
-_KEY_HEADER = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
-_LINE_BREAK = re.compile(rb"[\r\n]|\\[rn]")
-_LONGEST_PREAMBLE = 4096
-_INDEX_LOGIN = re.compile(
-    rb"(?:index[-_]url|INDEX(?:_URL)?|find-links|-i)[\s=:\"']{1,9}https?://[^\s/:@]*:[^\s/@$<{%*][^\s/@]*@"
-)
+_LOGIN = re.compile(r"://[^/\s\"']*@")
+_REQUIREMENT_WITH_ADDRESS = re.compile(rb"(?m)^(?:-[eif]|--[a-z-]+|[\w.\[\],-]+ ?@)[ =]*[a-z+]+://")
+# Less is scanned again sooner than it is noted.
+_WORTH_NOTING = 2**18
+_LEAST_WORK = 2**8
 
 
 def _is_certificate(file: Path) -> bool:
@@ -26,31 +30,51 @@ def _is_certificate(file: Path) -> bool:
     return b"PRIVATE KEY" not in text and (b"BEGIN CERTIFICATE" in text or b"PUBLIC KEY" in text)
 
 
+def _sets_only_harmless_variables(file: Path) -> bool:
+    """As a file does that a launch script gives to `uv run --env-file`. nix/project/planner-source.nix judges alike."""
+    name = file.name.lower()
+    if not re.fullmatch(RULES["variablesOfATask"], name) or re.fullmatch(RULES["variablesOfAStage"], name):
+        return False
+    text = file.read_bytes().decode(errors="replace") if file.is_file() and not file.is_symlink() else ""
+    return "=" in text and all(re.fullmatch(RULES["harmlessVariable"], line) for line in text.split("\n"))
+
+
 def is_named_like_a_secret(root: Path, path: str, *, is_folder: bool) -> bool:
     """secrets.py is code that handles secrets, and secrets/ may be a package of it."""
-    if _is_private(path.lower()):
-        return not _is_certificate(root / path)
+    name = _END_OF_BACKUP.sub("", path.lower())
+    if _is_private(name):
+        return not (_is_certificate(root / path) or _sets_only_harmless_variables(root / path))
     if is_folder:
-        is_store = path.lower().rpartition("/")[2].lstrip(".") in ("secret", "secrets", "credentials")
+        is_store = name.rpartition("/")[2].lstrip(".") in ("secret", "secrets", "credentials")
         return is_store and not any((root / path).glob("*.py"))
-    return _is_likely_private(path.lower()) and not is_source(path)
+    return _is_likely_private(name) and not (is_source(path) or path.rpartition("/")[0].endswith(RULES["workflows"]))
 
 
-def holds_private_key(content: bytes) -> bool:
-    """The key's body must follow its header, so that code which only handles keys is let through."""
-    for header in _KEY_HEADER.finditer(content):
-        lines = (line.strip() for line in _LINE_BREAK.split(content[header.end() : header.end() + _LONGEST_PREAMBLE]))
-        body = next((line for line in lines if line and not re.match(rb"[\w-]{1,40}:( |$)", line)), b"")
-        if re.match(rb"[A-Za-z0-9+/]{40}", body):
-            return True
-    return False
-
-
-def has_index_password(content: bytes) -> bool:
-    """As in `pip install -i https://me:PASSWORD@host`. A variable in its place is none."""
-    return b"://" in content and b"@" in content and bool(_INDEX_LOGIN.search(content))
+def has_requirement_with_address(content: bytes) -> bool:
+    """As a requirements file of any name may."""
+    return b"://" in content and bool(_REQUIREMENT_WITH_ADDRESS.search(content))
 
 
 def without_address_secrets(text: str) -> str:
-    """For a list of dependencies. One that is given by its address may have a token in the query too."""
-    return re.sub(r"(@\s*[a-z+]+://[^\s?\"']+)\?[^\s#;\"']*", r"\1", without_logins(text))
+    """For a list of dependencies, whose addresses may have a login, or a token in the query."""
+    return without_query_secrets(without_logins(text) if _LOGIN.search(text) else text)
+
+
+class Scan:
+    """Looks into those of a project's files that it has not cleared before."""
+
+    def __init__(self, project_folder: Path) -> None:
+        self._cleared, self._scanned = Cleared(str(project_folder)), 0
+
+    def secret_in(self, name: str, content: bytes) -> Secret | None:
+        is_lock = _is_lock(name)
+        if self._cleared.has(kind := b"%d" % is_lock, content):
+            return None
+        if not (secret := secret_in(content, is_lock=is_lock)):
+            self._cleared.add(kind, content)
+            self._scanned += max(len(content), _LEAST_WORK)
+        return secret
+
+    def finish(self) -> None:
+        if self._scanned >= _WORTH_NOTING:
+            self._cleared.save()

@@ -1,6 +1,8 @@
-"""Recognising the tokens of well-known services. A finding stops a command, so only a sure one counts."""
+"""The secrets that training jobs hold most often, in places where the rule set would pass them over.
 
-import codecs
+It wants a token to end a word of text, and AWS's two halves together. These count in a binary file and alone.
+"""
+
 import re
 from collections.abc import Iterator
 
@@ -16,6 +18,9 @@ _SELF_NAMED = [
         (_HUGGING_FACE, rb"hf_([A-Za-z0-9]{34})"),
         (_GITHUB, rb"gh[pousr]_([A-Za-z0-9]{36,251})"),
         (_GITHUB, rb"github_pat_([A-Za-z0-9]{22}_[A-Za-z0-9]{59})"),
+        ("a GitLab token", rb"glpat-([\w-]{20,300})"),
+        # OpenAI's form, which many other services have taken.
+        ("an API key", rb"sk-(?=[\w-]{0,200}?[A-Za-z0-9]{20})(?=[\w-]{0,200}?[0-9])([\w-]{20,300})"),
         (_WANDB, rb"wandb_v1_(\w{60,100})"),
         # A peptide is spelt without these, and a region's name without digits.
         (_AWS, rb"AKIA(?=[A-Z]{0,15}[0-9BJOUXZ])([A-Z0-9]{16})"),
@@ -42,26 +47,17 @@ _NAMED = [
 ]
 # Other programs have a `secret_key` too.
 _OF_AWS = re.compile(rb"(?:aws|s3)[_.-]?secret|secret[_.-]?access")
-_PLACEHOLDER = re.compile(rb"example|placeholder|redacted|yourtoken|tokenhere|x{6}|0{8}|abcdefg|12345678", re.I)
-_FEWEST_DIFFERENT_CHARACTERS = 6
+
+_KEY_HEADER = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
+_LINE_BREAK = re.compile(rb"[\r\n]|\\[rn]")
+_LONGEST_PREAMBLE = 4096
 
 _PIECE = 1 << 20
 _LONGEST_MATCH = 1024
 
 
-def token_in(content: bytes) -> str | None:
-    """What kind of token `content` holds, in words that can be printed: "a GitHub token"."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        content = content.decode("utf-16", "replace").encode()
-    return next((kind for kind, secret in _candidates(content) if not _is_placeholder(secret)), None)
-
-
-def token_in_variable(name: str, value: str) -> str | None:
-    """As `token_in`, for a variable, a label or a setting."""
-    return token_in(f"{name}={value}".encode(errors="replace"))
-
-
-def _candidates(content: bytes) -> Iterator[tuple[str, bytes]]:
+def tokens_in(content: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each one's kind, and the secret."""
     for kind, pattern in _SELF_NAMED:
         for found in pattern.finditer(content):
             if _WORD_START.match(content, found.start()):
@@ -77,5 +73,11 @@ def _candidates(content: bytes) -> Iterator[tuple[str, bytes]]:
                     yield kind, found[1]
 
 
-def _is_placeholder(secret: bytes) -> bool:
-    return len(set(secret)) < _FEWEST_DIFFERENT_CHARACTERS or bool(_PLACEHOLDER.search(secret))
+def holds_private_key(content: bytes) -> bool:
+    """The key's body must follow its header, so that code which only handles keys is let through."""
+    for header in _KEY_HEADER.finditer(content):
+        lines = (line.strip() for line in _LINE_BREAK.split(content[header.end() : header.end() + _LONGEST_PREAMBLE]))
+        body = next((line for line in lines if line and not re.match(rb"[\w-]{1,40}:( |$)", line)), b"")
+        if re.match(rb"[A-Za-z0-9+/]{40}", body):
+            return True
+    return False

@@ -1,0 +1,38 @@
+"""Secrets of no known shape, which only the name beside them gives away."""
+
+import re
+from collections.abc import Iterator
+
+from rayflake_core.secrets.placeholders import is_placeholder
+from rayflake_core.secrets.randomness import looks_random, random_runs
+
+# By its last word: TOKENIZERS_PARALLELISM, MAX_TOKENS and HF_TOKEN_PATH hold none.
+_SECRET = r"(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|(?:API|ACCESS|SECRET|PRIVATE)[_-]?KEY)"
+_SECRET_NAME = re.compile(f"{_SECRET}$", re.I)
+# CACHE_KEY and FIRST_PASS end so too, so the value must also look random.
+_DOUBTFUL_NAME = re.compile(r"(?:^|_)(?:KEY|PASS|PWD|PAT)$", re.I)
+_OF_A_TOKENIZER = re.compile(r"(?:^|[_.-])(?:PAD|[BE]OS|UNK|SEP|CLS|MASK|STOP|START|END)_TOKEN$", re.I)
+_RANDOM = re.compile(r"(?=[A-Za-z+/]{0,15}[0-9])[A-Za-z0-9+/]{16}")
+# A switch, a small number or a file.
+_HARMLESS = re.compile(r"(?i:true|false|yes|no|on|off)|[0-9]{1,5}|(?:~|\.|/[\w.-]+)(?:/[\w.-]+)*/[\w.-]{1,23}")
+
+_ASSIGNED = re.compile(rb"""%b[\\"'\]]{0,3} ?(?:: str )?[=:] ?(?P<quote>\\?["'])?\Z""" % _SECRET.encode(), re.I)
+_NAME_LENGTH = 32
+# A name in code or a model's has short words, with signs between them.
+_LONG_WORD = re.compile(rb"(?=[A-Za-z]*[0-9])[A-Za-z0-9]{16,}")
+
+
+def is_secret_by_name(name: str, value: str) -> bool:
+    """For a variable, whose value counts however plain it is."""
+    if _HARMLESS.fullmatch(value) or _OF_A_TOKENIZER.search(name) or is_placeholder(value.encode(errors="replace")):
+        return False
+    return bool(_SECRET_NAME.search(name) or (_DOUBTFUL_NAME.search(name) and _RANDOM.search(value)))
+
+
+def assigned_secrets_in(content: bytes) -> Iterator[tuple[str, bytes]]:
+    """For a file, where `password: hunter2` may be code or prose. So only a value that looks random counts."""
+    for start, end in random_runs(content):
+        if name := _ASSIGNED.search(content, max(0, start - _NAME_LENGTH), start):
+            value, is_whole = content[start:end], name["quote"] or not content[end : end + 1].strip(b" \r\n=")
+            if is_whole and not value.startswith(b"/") and any(map(looks_random, _LONG_WORD.findall(value))):
+                yield "a secret, to judge by its name", value

@@ -1,0 +1,70 @@
+"""Asking Kingfisher's rules, which know the tokens of some hundred services. Nothing is ever checked online.
+
+They take half a second to load, and several seconds the first time on a machine. So they see only the text around
+words that look random, and never the same text twice.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from rayflake_core.secrets.cleared import Cleared
+from rayflake_core.secrets.randomness import random_runs
+
+if TYPE_CHECKING:
+    from kingfisher_sdk import Scanner
+
+_BEFORE, _AFTER = 120, 60
+# A file with more is data, and is quicker to scan whole than to take apart.
+_MOST_EXCERPTS = 1000
+_NOT_OURS = re.compile(
+    # The other modules know better what only looks like one of these.
+    r"\.(private-key|generic-credential-uri|weights-and-biases-api-key)$"
+    # These are meant to be seen.
+    r"|client-id|access-id|-pub-|publishable|public-"
+)
+# GitHub signs the addresses of a README's pictures, for five minutes.
+_SIGNED_PICTURE = re.compile(rb"\?jwt=[\w.-]+")
+
+
+@cache
+def _scanner() -> "Scanner":
+    from kingfisher_sdk import Scanner
+
+    return Scanner()
+
+
+@cache
+def _cleared() -> Cleared:
+    return Cleared("excerpts")
+
+
+def _excerpts(content: bytes) -> bytes:
+    pieces: list[bytes] = []
+    last = 0
+    for count, (start, end) in enumerate(random_runs(content)):
+        if count == _MOST_EXCERPTS:
+            return content
+        first, line_end = max(last, start - _BEFORE), content.find(b"\n", end, end + _AFTER)
+        # A line break where text is left out, so that no two words are joined.
+        pieces += [b"\n"] * (first > last)
+        last = max(last, line_end if line_end >= 0 else end + _AFTER)
+        pieces.append(content[first:last])
+    return b"".join(pieces)
+
+
+def findings_in(content: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each one's kind, and the secret."""
+    if not (excerpts := _excerpts(content)) or _cleared().has(excerpts):
+        return
+    findings = [
+        each
+        for each in _scanner().scan(_SIGNED_PICTURE.sub(b"", excerpts))
+        if each.visible and each.confidence != "low" and not _NOT_OURS.search(each.rule_id)
+    ]
+    for each in findings:
+        yield f"a secret of the kind `{re.sub(r'^.*?[./]|[.][0-9]+$', '', each.rule_id)}`", each.secret.encode()
+    # The caller has asked on, so all were placeholders.
+    _cleared().add(excerpts)
+    _cleared().save()
