@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from rayflake.locks.uv.release import uv_for, uv_to_export
 from rayflake.model.project import Project
 from rayflake_core.errors import UserError, redact
 
@@ -35,13 +36,10 @@ def run_uv(
     project: Project, *arguments: str | Path, cwd: Path | None = None, variables: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[str]:
     """In the workspace's root, unless `cwd` says otherwise."""
-    from uv import find_uv_bin
-
-    # A project that insists on one version of uv gets the user's own.
-    program = (project.workspace.uv.required_version and shutil.which("uv")) or find_uv_bin()
+    program = uv_to_export(project) if arguments[0] == "export" else [uv_for(project)]
     environment = {name: value for name, value in os.environ.items() if not _UNWANTED_VARIABLE.fullmatch(name)}
     return subprocess.run(
-        [program, "--color=never", "--no-progress", "--no-python-downloads", *arguments],
+        [*program, "--color=never", "--no-progress", "--no-python-downloads", *arguments],
         input="",
         capture_output=True,
         encoding="utf-8",
