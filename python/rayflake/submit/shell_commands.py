@@ -20,7 +20,7 @@ _STARTERS = {
     "timeout": ("-k", "-s", "--kill-after", "--signal"),
 }
 _BRANCHES = ("if_statement", "elif_clause", "else_clause", "case_item", "while_statement")
-_DEEPEST = 8
+_DEEPEST = 12
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,13 @@ class _Walk:
     scope: Scope
     file: str = ""
     is_certain: bool = True
-    depth: int = 0
+    # The scripts and functions that are being read.
+    callers: tuple[str, ...] = ()
+
+    def _inside(self, name: str) -> "_Walk | None":
+        """None for one that calls itself."""
+        is_new = name not in self.callers and len(self.callers) < _DEEPEST
+        return replace(self, callers=(*self.callers, name)) if is_new else None
 
     def _path(self, name: str) -> str:
         path = posixpath.join(self.scope.folder, name)
@@ -142,19 +148,19 @@ class _Walk:
                 self.scope.arguments = self.scope.arguments[:1] + [UNKNOWN] * 9
             case ["source" | ".", name, *_]:
                 self.scope.knows_its_variables &= self._script(name, self.read(self._path(name)))
-            case [name, *rest] if name in self.scope.functions and self.depth < _DEEPEST:
+            case [name, *rest] if name in self.scope.functions and (inner := self._inside(f"{name}()")):
                 arguments, self.scope.arguments = self.scope.arguments, [*self.scope.arguments[:1], *rest]
-                replace(self, depth=self.depth + 1).statement(self.scope.functions[name])
+                inner.statement(self.scope.functions[name])
                 self.scope.arguments = arguments
             case _:
                 own._start(words, own.scope.environment, place)
 
     def _script(self, name: str, text: bytes | None) -> bool:
-        if text is None or self.depth >= _DEEPEST:
+        if text is None or not (inner := self._inside(repr(text))):
             return False
         outer, self.scope.variables["BASH_SOURCE"] = self.scope.variables.get("BASH_SOURCE", []), [name]
         root = Parser(Language(tree_sitter_bash.language())).parse(text.replace(b"\r\n", b"\n")).root_node
-        replace(self, file=name or self.file, depth=self.depth + 1).children(root)
+        replace(inner, file=name or self.file).children(root)
         self.scope.variables["BASH_SOURCE"] = outer
         return True
 
@@ -183,10 +189,10 @@ class _Walk:
         elif program == "uv" and (line := parse(rest, variables)).action == "run":
             self.scope.folder = self._path(line.value("--directory"))
             if not (line.has("--module", "--script") or "".join(line.command[:1]).endswith(".py")):
-                replace(self, depth=self.depth + 1)._start(list(line.command), variables, place)
-        elif "/" in program and self.depth < _DEEPEST and (text := self.read(self._path(program))) is not None:
+                self._start(list(line.command), variables, place)
+        elif "/" in program and (text := self.read(path := self._path(program))) and (inner := self._inside(path)):
             interpreter = text.partition(b"\n")[0][2:].decode(errors="replace") if text[:2] == b"#!" else "sh"
-            replace(self, depth=self.depth + 1)._start([*interpreter.split(), *words], variables, place)
+            inner._start([*interpreter.split(), *words], variables, place)
 
 
 def commands_of(

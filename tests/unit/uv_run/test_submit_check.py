@@ -108,6 +108,11 @@ def test_what_it_cannot_know_is_left_to_the_image(check, text):
     assert check(text.replace("LINE", "uv run --extra plots train.py")) == ""
 
 
+def test_a_script_that_calls_itself_is_read_once():
+    text = b"stage() { stage; ./me one; }; stage; bash ./me two; uv run train.py"
+    assert [each.words[0] for each in commands_of("bash me", "/", {}, lambda _: text)].count("uv") == 1
+
+
 def test_it_names_a_download_and_an_env_file_that_stays_at_home(check):
     assert "warning: uv in the command: the image lacks painter, so uv" in check("uv run --with painter train.py")
     assert "stopped" in check("uv run --env-file .env train.py", {".env": "A=1"})
