@@ -30,6 +30,10 @@ let
     condaPins = call ./native/pins.nix;
     conda = call ./native/link.nix;
     sourceOf = call ./python/source.nix;
+    rustFor = call ./python/rust.nix;
+    backendSpec = call ./python/backend-spec.nix;
+    checkNeeds = call ./python/check-needs.nix;
+    installEditable = call ./python/install-editable.nix;
     buildWheel = call ./python/build-wheel.nix;
     installWheel = call ./python/install-wheel.nix;
     pythonEnv = call ./python/env.nix;

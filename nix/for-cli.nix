@@ -15,8 +15,9 @@ in
 {
   # All of the image but its code.
   parts = map step (filter isAttrs built.parts);
-  # Only where a backend must run: the CLI writes any other code layer itself.
-  code = map step built.code;
+  # By the package's name: what its backend makes, and then whether the lock has what that needs.
+  editable = mapAttrs (_: { built, checks }: map step ([ built ] ++ checks)) project.editable;
+  checks = mapAttrs (_: package: map step package.checks) project.packages;
   steps = map ({ first, again, ... }: { first = step first; again = step again; }) built.steps;
   oci = step built.oci;
   skopeo = step rayflake.tools.skopeo;

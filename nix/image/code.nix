@@ -1,9 +1,8 @@
 # codeLayer project: the layer with the project's code and its own packages, if it has any.
-{ lib, buildWheel, runPython, tools }:
+{ lib, runPython, tools }:
 project:
 let
   inherit (project) plan sources;
-  wheelOf = own: if own.build == null then null else buildWheel project (own // { subdirectory = own.path; version = if own.version == null then own.version-from-git else own.version; }) sources.ownSource;
 in
 lib.optional (sources.code != null || plan.own != [ ]) (runPython {
   name = "layer-code";
@@ -13,7 +12,11 @@ lib.optional (sources.code != null || plan.own != [ ]) (runPython {
     inherit (project) pythonVersion;
     inherit (project.settings) compression;
     inherit (plan.user) ids;
-    own = map (own: { inherit (own) name version path; pyproject = lib.plainJson own.pyproject; wheel = wheelOf own; }) plan.own;
-    libraries = [ tools.installer tools.zstandard ];
+    own = map
+      (own: { inherit (own) name version path; pyproject = lib.plainJson own.pyproject; built = project.editable.${own.name}.built or null; })
+      plan.own;
+    # So that no image comes of a stale lock.
+    checks = builtins.concatMap (each: each.checks) (builtins.attrValues (project.packages // project.editable));
+    libraries = [ tools.zstandard ];
   };
 })

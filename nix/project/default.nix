@@ -1,5 +1,5 @@
 # projectFrom plan sources: a plan's packages and environments as derivations. `sources` is as in sources.nix.
-{ lib, conda, installWheel, pythonEnv, withArchives }:
+{ lib, checkNeeds, conda, installEditable, installWheel, pythonEnv, withArchives }:
 plan: sources:
 with builtins;
 let
@@ -21,6 +21,10 @@ let
 
     packages = installed plan.packages;
     tools = installed plan.tools;
+    # The project's own packages whose backend must run.
+    editable = mapAttrs
+      (_: own: rec { built = installEditable project own; checks = checkNeeds project own built; })
+      (lib.byName (filter (own: own.build != null) plan.own));
     cudaPackages = filter (package: lib.hasPrefix "nvidia-" package.name && package.build == null) (attrValues packages);
     env = pythonEnv project "python-env" (attrValues packages);
   };

@@ -1,5 +1,5 @@
 # installWheel project package: a package of the plan, with `installed`, the derivation that holds its files for /usr.
-{ lib, buildWheel, conda, runPython, sourceOf, tools }:
+{ lib, buildWheel, checkNeeds, conda, runPython, sourceOf, tools }:
 project: package:
 let
   inherit (package) name;
@@ -18,6 +18,7 @@ let
 in
 package // {
   inherit installation;
+  checks = checkNeeds project package installation.wheel;
   installed = runPython {
     name = lib.storeName "${name}-${toString package.version}";
     module = "rayflake_builders.wheel.install";

@@ -28,6 +28,7 @@ rec {
 
   installer = library "installer";
   flatbuffers = library "flatbuffers";
+  packaging = wheelOf (stockPlans.withGroups [ "main" ]) "packaging";
   # The CLI's own, so that both give one code layer.
   zstandard = runPython {
     name = "rayflake-zstandard";

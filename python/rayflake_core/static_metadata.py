@@ -108,24 +108,58 @@ def installed_files(name: str, version: str, path: str, pyproject: Table, python
 def import_roots(name: str, path: str, pyproject: Table, files: Collection[str]) -> list[str]:
     """The folders from which the modules of the package at `path` are imported. All start at the project's folder."""
     start = "" if path == "." else f"{path}/"
-    tops = {file.removeprefix(start).partition("/")[0] for file in files if file.startswith(start)}
-    return [posixpath.normpath(f"{path}/{root}") for root in _roots_below(name, pyproject, tops)]
+    below = {file.removeprefix(start) for file in files if file.startswith(start)}
+    return [posixpath.normpath(f"{path}/{root or '.'}") for root in _roots_below(name, pyproject, below)]
 
 
-def _roots_below(name: str, pyproject: Table, tops: Collection[str]) -> list[str]:
-    tool = pyproject["tool"]
-    hatch = _at(tool, "hatch", "build", "targets", "wheel") or _at(tool, "hatch", "build") or {}
-    hatch_sources = hatch.get("sources")
-    stated = [
-        *(_at(tool, "setuptools", "packages", "find", "where") or []),
-        _at(tool, "setuptools", "package-dir", ""),
-        *(hatch_sources or [str(PurePosixPath(package).parent) for package in hatch.get("packages", [])]),
-        *(package.get("from", ".") for package in _at(tool, "poetry", "packages") or []),
-        _at(tool, "pdm", "build", "package-dir"),
-        pyproject["build-backend"].get("module-root"),
+def _has(files: Collection[str], module: str) -> bool:
+    return f"{module}.py" in files or any(file.startswith(f"{module}/") for file in files)
+
+
+def _where_module_is(name: str, files: Collection[str], otherwise: str) -> list[str]:
+    module = re.sub(r"[-.]+", "_", name)
+    marks = ((root, f"{start}{module}") for root, start in ((".", ""), ("src", "src/")))
+    found = (root for root, place in marks if f"{place}/__init__.py" in files or f"{place}.py" in files)
+    return [next(found, "." if _has(files, module) and not _has(files, f"src/{module}") else otherwise)]
+
+
+def _hatchs_roots(name: str, table: Table, files: Collection[str]) -> list[str]:
+    # A key of the wheel's replaces the same key of the build's.
+    settings = table | (_at(table, "targets", "wheel") or {})
+    sources = [
+        *settings.get("sources", []),
+        *(posixpath.dirname(each.rstrip("/")) for each in settings.get("packages", [])),
     ]
-    if roots := [root or "." for root in stated if root is not None]:
-        return roots
-    module = name.replace("-", "_")
-    is_flat = module in tops or f"{module}.py" in tops or "src" not in tops
-    return ["."] if is_flat else ["src"]
+    if settings.keys() & {"include", "only-include"}:
+        return [*sources, "."]
+    return sources if "packages" in settings else [*sources, *_where_module_is(name, files, ".")]
+
+
+def _setuptools_roots(table: Table, usual: str) -> list[str]:
+    stated = [*(_at(table, "packages", "find", "where") or []), *table.get("package-dir", {}).values()]
+    # It looks into src/ only when it is told of no package at all.
+    return stated or ["." if table.keys() & {"packages", "py-modules"} else usual]
+
+
+def _pdms_roots(table: Table, usual: str) -> list[str]:
+    if "package-dir" in table:
+        return [table["package-dir"]]
+    if includes := table.get("includes"):
+        return ["src" if any(PurePosixPath(each).is_relative_to("src") for each in includes) else "."]
+    return [usual]
+
+
+def _roots_below(name: str, pyproject: Table, files: Collection[str]) -> list[str]:
+    tool, backend = pyproject["tool"], pyproject["backend"].partition(".")[0]
+    usual = "src" if _has(files, "src") else "."
+    if backend == "hatchling":
+        return _hatchs_roots(name, _at(tool, "hatch", "build") or {}, files)
+    if backend == "setuptools":
+        return _setuptools_roots(tool.get("setuptools", {}), usual)
+    if backend == "pdm":
+        return _pdms_roots(_at(tool, "pdm", "build") or {}, usual)
+    if backend == "uv_build":
+        return [pyproject["build-backend"].get("module-root", "src")]
+    if backend == "poetry" and (packages := _at(tool, "poetry", "packages")):
+        return [package.get("from", ".") for package in packages]
+    return _where_module_is((_at(tool, "flit", "module", "name") or name).partition(".")[0], files, usual)

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayflake_builders.conda.link import link_package, replace_prefix
-from rayflake_builders.image.code_layer import source_root
 from rayflake_builders.patchelf import is_dynamic, needs_loader
 from rayflake_builders.pkgs.cuda_view import toolkit_files
 from rayflake_builders.wheel.from_source import without_store_paths
+from rayflake_builders.wheel.import_paths import source_root
 from rayflake_core.errors import BuildError, redact, report_faults
 from rayflake_core.trees import copy_tree, matching
 from support.projects import write_files

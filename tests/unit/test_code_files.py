@@ -216,11 +216,12 @@ def test_a_link_that_would_dangle_stops_the_build(target, problem, tmp_path):
 
 def test_the_version_follows_the_last_tag(tmp_path):
     folder = commit_all(empty(tmp_path, "a"))
-    assert version_from_git(folder) == "0.0.0"
+    assert version_from_git(folder).version.startswith("0.1.dev1+g")
+    assert "git fetch --tags" in version_from_git(folder).doubt
     git(folder, "tag", "release-v1.9")
-    assert version_from_git(folder) == "1.9"
+    assert version_from_git(folder) == ("1.9", "")
     git(folder, "commit", "--allow-empty", "-m", "more")
-    assert re.fullmatch(r"1\.10\.dev1\+g[0-9a-f]{9}", version_from_git(folder))
+    assert re.fullmatch(r"1\.10\.dev1\+g[0-9a-f]{9}", version_from_git(folder).version)
 
 
 def test_a_subpackage_goes_in_though_a_tools_output_has_its_name(tmp_path):

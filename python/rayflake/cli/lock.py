@@ -5,11 +5,12 @@ import sys
 
 from rayflake.cli.arguments import add_folder, add_variant
 from rayflake.image.step_locks import lock_steps
+from rayflake.locks.recheck import recheck
 from rayflake.locks.record import FILE_NAME
 from rayflake.locks.renew import Update, renew_with_variants
-from rayflake.model.project import load_project, variants_of
+from rayflake.model.project import Project, load_project, variants_of
 from rayflake.plan.code.committed import git_view, record_committed
-from rayflake.plan.planner import make_plan
+from rayflake.plan.planner import plan_as_far_as_possible
 from rayflake_core.errors import UserError
 
 
@@ -25,6 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--update-all", action="store_true", help="move every package to its newest allowed version")
     parser.add_argument("--check", action="store_true", help="fail unless the locks are current, and write nothing")
+
+
+def _check(project: Project) -> None:
+    planning = plan_as_far_as_possible(project)
+    recheck(project, planning.lock, planning.checked())
 
 
 def run(args: argparse.Namespace) -> int:
@@ -45,10 +51,10 @@ def run(args: argparse.Namespace) -> int:
     elif args.update or args.update_all:
         raise UserError("--check writes nothing, and --update would. Give one of them.")
     else:
-        make_plan(project)
+        _check(project)
         for variant in variants_of(project):
             try:
-                make_plan(variant)
+                _check(variant)
             except UserError as error:
                 raise UserError(f"in the variant {variant.settings.variant}: {error}") from None
         print("The locks are current.")

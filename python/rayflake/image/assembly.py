@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from rayflake.data import table
+from rayflake.image.backend_results import Result
 from rayflake.image.parts import Base
 from rayflake.image.stamps import Stamps
 from rayflake.model.project import Project
@@ -15,24 +17,37 @@ from rayflake.registry.faults import in_parallel
 from rayflake.registry.progress import progress
 from rayflake.registry.push import fetch_blob
 from rayflake_core.audit.finding import Finding
-from rayflake_core.layers.code import Installed, code_entries, write_code_layer, write_summary
+from rayflake_core.layers.code import Installed, code_entries, installed_by_backend, write_code_layer, write_summary
 from rayflake_core.layers.image import write_image
 from rayflake_core.layers.layout import blob_path, layer_in
+from rayflake_core.layers.tar import Entry
 from rayflake_core.static_metadata import import_roots, installed_files
 
 
-def write_code(outline: Outline, copies: Copies, project: Project, scratch: Path, *, to_audit: bool) -> Path | None:
-    """Returns the layer's folder, unless there is no code."""
+def entries_of_code(
+    outline: Outline, copies: Copies, built: Mapping[str, Result], project: Project
+) -> dict[str, Entry]:
+    """`built` is by the package's name."""
     if not (copies.code or outline.own):
-        return None
+        return {}
     # Nix's builders read names as UTF-8, and tables in the order of their keys.
     files = {os.fsencode(name).decode(errors="surrogateescape"): entry for name, entry in copies.code.items()}
     own, python = [], outline.target.python
     for each in outline.own:
+        if each.name in built:
+            own.append(installed_by_backend(built[each.name].folder))
+            continue
         pyproject = json.loads(json.dumps(each.pyproject, sort_keys=True, default=str))
         installed = installed_files(each.name, str(each.version), each.path, pyproject, python)
         own.append(Installed(installed, import_roots(each.name, each.path, pyproject, files)))
-    entries, folder = code_entries(files, own, python, project.settings.image_user.ids), scratch / "layer-code"
+    return code_entries(files, own, python, project.settings.image_user.ids)
+
+
+def write_code(entries: Mapping[str, Entry], project: Project, scratch: Path, *, to_audit: bool) -> Path | None:
+    """Returns the layer's folder, unless there is no code."""
+    if not entries:
+        return None
+    folder = scratch / "layer-code"
     write_code_layer(entries, folder, project.settings.compression)
     if to_audit:
         write_summary(entries, folder, scratch / "summarized")

@@ -10,7 +10,7 @@ import json
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from msgspec import to_builtins
 
 from rayflake.deploy.last_push import record_push
 from rayflake.image import assembly, layouts
+from rayflake.image.backend_results import BackendResults, Result
 from rayflake.image.held_folders import scratch_folder
 from rayflake.image.parts import Base, part_in
 from rayflake.image.recognition import Known, Recognition
@@ -38,6 +39,7 @@ from rayflake.registry.reference import valid_name
 from rayflake_core.audit.finding import Finding, describe, is_silenced, stop_for
 from rayflake_core.audit.ray_needs import NO_RAY, RAY_JOBS
 from rayflake_core.errors import UserError
+from rayflake_core.layers.tar import Entry
 
 if TYPE_CHECKING:
     from rayflake.image.with_nix import WithNix
@@ -140,24 +142,39 @@ class Build:
             print("A registry has every layer below the code.", file=sys.stderr)
         return base
 
-    def _assemble(self, base: Base, tag: str, stamps: Stamps) -> Path:
-        """Returns the folder with the layout and the findings of the code's audit."""
-        project, copies, is_built = self._project, self._inputs.copies, self.outline.runs_a_backend
+    def backend_results(self, *, minds_data: bool = True) -> dict[str, Result]:
+        """By the package's name. A backend runs only if something that it read has changed."""
+        if not self.outline.runs_a_backend:
+            return {}
+        outline, source = self.outline, self.files.own_source
+        results = BackendResults(self._project, outline, self._inputs.copies, source.data if source else ())
 
-        to_audit = is_built or copies.places.has_libraries or base.has_any_in_workspace(copies.code)
+        def run(name: str, version: str | None, link: Path) -> Path:
+            return self._with_nix().install_editable(name, version, link)
+
+        built = (own for own in outline.own if own.name in outline.backends)
+        found = {own.name: results.of(own, run, minds_data=minds_data) for own in built}
+        # Nix needs a plan, which may have shown that the outline was out of date.
+        return found if self.outline is outline else self.backend_results(minds_data=minds_data)
+
+    def code_entries(self, built: Mapping[str, Result]) -> dict[str, Entry]:
+        return assembly.entries_of_code(self.outline, self._inputs.copies, built, self._project)
+
+    def _assemble(self, base: Base, built: Mapping[str, Result], tag: str, stamps: Stamps) -> Path:
+        """Returns the folder with the layout and the findings of the code's audit."""
+        project, copies = self._project, self._inputs.copies
+        adds_more = any(each.needs_audit for each in built.values())
+        to_audit = adds_more or copies.places.has_libraries or base.has_any_in_workspace(copies.code)
 
         def write(folder: Path) -> None:
-            if is_built:
-                code: Path | None = self._with_nix().code_layer()
-            else:
-                code = assembly.write_code(self.outline, copies, project, self._new_folder(), to_audit=to_audit)
+            code = assembly.write_code(self.code_entries(built), project, self._new_folder(), to_audit=to_audit)
             found = assembly.audit_code(base, code) if code and to_audit else []
             remember(folder / "findings.json", list(map(asdict, found)))
             assembly.write_layout(folder / "oci", base, code, tag, stamps, lazy=project.settings.lazy)
 
-        own = self._with_nix().plan.own if is_built else self.outline.own
+        own = [to_builtins(self.outline.own), [each.digest for each in built.values()]]
         parts = [(part.folder, dict(part.records)) for part in base.parts]
-        key = key_of(base.key, parts, copies.code_digest, to_builtins(own), tag, stamps)
+        key = key_of(base.key, parts, copies.code_digest, own, tag, stamps)
         return layouts.image_folder(state_folder(project, self._kind), key, write)
 
     def _judge(self, base: Base, folder: Path) -> list[Finding]:
@@ -176,11 +193,12 @@ class Build:
         return shown
 
     def _image(self, stamps: Stamps, *, whole: bool) -> Image:
+        built = self.backend_results()
         finished = self._recorded_base() or self._registrys_base(whole=whole)
         base = finished or self._with_nix().base(self.base_key, self._reuse)
         settings = self._project.settings
         name, tag = settings.name or valid_name(self._project.description.name), settings.tag_for(self._kind)
-        folder = self._assemble(base, tag, stamps)
+        folder = self._assemble(base, built, tag, stamps)
         if not finished:
             self._with_nix().keep(base)
         findings, oci = self._judge(base, folder), folder / "oci"

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from rayflake.flake import pinned
 from rayflake.image import nix
@@ -14,16 +15,37 @@ from rayflake.model.project import Project
 from rayflake_builders.seed.plant import download_many
 
 
-def fetch_missing(project: Project, lock: str, unbuilt: Sequence[str]) -> list[str]:
-    """Adds the downloads among those derivations to the store, and returns their paths."""
-    artifacts = [
+def _downloads_among(unbuilt: Sequence[str]) -> list[dict[str, Any]]:
+    return [
         json.loads(variables["spec"]) | {"storeName": variables["name"], "path": variables["out"]}
         for variables in (nix.variables_of(unbuilt) if unbuilt else [])
         if "outputHash" in variables and "spec" in variables and variables["name"] != RESULT
     ]
-    if artifacts:
-        print(f"Files to download: {len(artifacts)}", file=sys.stderr)
+
+
+def _download(artifacts: list[dict[str, Any]]) -> None:
+    print(f"Files to download: {len(artifacts)}", file=sys.stderr)
+    with tempfile.TemporaryDirectory() as scratch:
+        download_many(artifacts, pinned("seed/seed.json")["fetcher"]["path"], Path(scratch), keep=False)
+
+
+def fetch_missing(project: Project, lock: str, unbuilt: Sequence[str]) -> list[str]:
+    """Adds the downloads among those derivations to the store, but for crates, and returns their paths."""
+    if artifacts := [each for each in _downloads_among(unbuilt) if each["kind"] != "crate"]:
         add_access(project, lock, artifacts)
-        with tempfile.TemporaryDirectory() as scratch:
-            download_many(artifacts, pinned("seed/seed.json")["fetcher"]["path"], Path(scratch), keep=False)
+        _download(artifacts)
+    return [artifact["path"] for artifact in artifacts]
+
+
+def fetch_crates(unbuilt: Sequence[str]) -> list[str]:
+    """They come after the other downloads, since the locked cargo says where they are."""
+    if not (crates := [each for each in unbuilt if each.endswith(".crate.drv")]):
+        return []
+    from rayflake_builders.fetch.crate import as_download
+
+    cargo = [each for each in unbuilt if each.endswith("-rust.drv")]
+    with tempfile.TemporaryDirectory() as scratch:
+        if cargo:
+            nix.realise(cargo, len(nix.unbuilt(cargo)), Path(scratch, "cargo"))
+        _download(artifacts := list(map(as_download, _downloads_among(crates))))
     return [artifact["path"] for artifact in artifacts]

@@ -48,7 +48,7 @@ class Recognition:
         except BadDocument:
             return None
         fits = known.key == self.key and known.digest == digest_of_files(self._project, known.further)
-        return known if fits and not known.outline.runs_a_backend else None
+        return known if fits else None
 
     def in_project(self) -> Known | None:
         try:
@@ -62,7 +62,7 @@ class Recognition:
         # Whether a step with the network is locked depends on its files, and on those of the steps before it.
         steps = project.settings.step
         has_moving_step = any(step.files and any(each.network for each in steps[at:]) for at, step in enumerate(steps))
-        if places is None or has_moving_step or outline.runs_a_backend or project.drafts:
+        if places is None or has_moving_step or project.drafts:
             return None
         paths = [str(each.path) for each in outline.local] + list(planning.own_as_locked)
         further = further_witnesses(project, [*places, *(project.folder / path for path in paths)])

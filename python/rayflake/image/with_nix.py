@@ -1,23 +1,22 @@
-"""What takes Nix: the parts that no registry has, a code layer for which a backend must run, and skopeo."""
+"""What takes Nix: the parts that no registry has, what a backend makes of the project, and skopeo."""
 
 import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs, to_builtins
+from msgspec import to_builtins
 
 from rayflake.image import nix
 from rayflake.image.early_upload import uploading
-from rayflake.image.fetch import fetch_missing
+from rayflake.image.fetch import fetch_crates, fetch_missing
 from rayflake.image.network_steps import run_as_user, run_missing
-from rayflake.image.own_version import version_from_git
 from rayflake.image.parts import Base, Part, part_in
 from rayflake.image.reuse import Reuse
 from rayflake.image.state import local_key, own_digest, recall, remember, state_folder
-from rayflake.model.plan import OwnPackage, Plan
+from rayflake.model.plan import Plan
 from rayflake.model.project import Project
 from rayflake.plan.code.copies import Copies
 from rayflake.registry.faults import in_parallel
@@ -31,11 +30,6 @@ from rayflake_core.trees import make_room
 Step = dict[str, str]
 
 
-def _with_version(project: Project, own: OwnPackage) -> OwnPackage:
-    is_dynamic = own.build and not own.version
-    return structs.replace(own, version_from_git=version_from_git(project.folder / own.path)) if is_dynamic else own
-
-
 def _key_of(step: Step) -> str:
     """A part's store path follows from all that goes into it, and is known before any of that is downloaded."""
     return Path(step["path"]).name.partition("-")[0]
@@ -43,7 +37,8 @@ def _key_of(step: Step) -> str:
 
 def _supply(project: Project, lock: str, unbuilt: Sequence[str]) -> list[str]:
     """What needs the network is done as the user. Returns the store paths that that gave."""
-    return fetch_missing(project, lock, unbuilt) + run_missing(unbuilt)
+    fetched = fetch_missing(project, lock, unbuilt)
+    return fetched + fetch_crates(unbuilt) + run_missing(unbuilt)
 
 
 def _realise(project: Project, lock: str, steps: Sequence[Step], link: Path) -> None:
@@ -67,7 +62,7 @@ class WithNix:
 
     def __init__(self, project: Project, kind: str, plan: Plan, copies: Copies, scratch: Path) -> None:
         self._project, self._kind, self._copies, self._scratch = project, kind, copies, scratch
-        self.plan = structs.replace(plan, own=tuple(_with_version(project, own) for own in plan.own))
+        self.plan = plan
         sources = {"folder": str(project.folder), "copies": str(copies.folder), "places": copies.places}
         self._request: dict[str, Any] = to_builtins({"plan": self.plan, "image": kind, "sources": sources})
         self._used: list[Step] = []
@@ -123,16 +118,34 @@ class WithNix:
             )
             steps = self._evaluate("parts", finished)
             paths = finished | {step["name"]: step["path"] for step in steps}
+        self._check_needs(taken)
         with uploading([Path(step["path"]) for step in steps], reuse.destinations if reuse else []):
             self._realise(steps)
         origins = {name: part.origin for name, part in taken.items()}
         named = ((step["name"], _key_of(step)) for step in planned)
         return Base(key, [part_in(Path(paths[name]), name, own_key, origins.get(name)) for name, own_key in named])
 
-    def code_layer(self) -> Path:
-        self._copies.write(self._copies.places.of_image)
-        self._realise(steps := self._evaluate("code"))
+    def _set_version(self, name: str, version: str | None) -> None:
+        for own in (each for each in self._request["plan"]["own"] if each["name"] == name):
+            own["version-from-git"] = version
+
+    def install_editable(self, name: str, version_from_git: str | None, link: Path) -> Path:
+        """Returns the backend's result, which `link` keeps, with what it takes to run the backend again."""
+        self._copies.write([*self._copies.places.of_base, self._copies.places.own_source])
+        self._set_version(name, version_from_git)
+        self._realise(steps := self._evaluate(f'editable."{name}"'))
+        inputs = nix.inputs_of([step["drvPath"] for step in steps])
+        nix.keep([nix.evaluate("keep", {"record": {}, "inputs": inputs})], link)
         return Path(steps[0]["path"])
+
+    def _check_needs(self, reused: Collection[str]) -> None:
+        """Of the packages from folders. One in a layer that a registry has was checked when that was built."""
+        named = self.plan.needs.extras if self.plan.needs else {}
+        if names := [
+            each.name for each in self.plan.packages if each.name in named and f"layer-{each.layer}" not in reused
+        ]:
+            checks = self._evaluate("checks")
+            self._realise([step for name in names for step in checks[name]])
 
     def run_steps_twice(self) -> None:
         """Raises for one that gives other bytes the second time. One that uses the network has its lock for that."""

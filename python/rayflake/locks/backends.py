@@ -3,12 +3,15 @@
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from rayflake.locks.additions import Resolver
 from rayflake.locks.build_requirements import declared_in, parse_requirement
 from rayflake.locks.build_tools import BuildTools, backend_key
+from rayflake.locks.crates import RUST, compiles_rust, crates_in
 from rayflake.locks.downloads import Downloads
 from rayflake.locks.record import Backends
-from rayflake.model.package import Package
+from rayflake.model.package import Package, by_name
 from rayflake_core.names import normalize_name
 
 # What each backend asks for only as it runs, where it finds no such program. Locking runs no package's code.
@@ -46,6 +49,15 @@ def _resolve(
     )
 
 
+def _with_crates(
+    package: Package, backends: Backends, tools: BuildTools, downloads: Downloads, native: Collection[str]
+) -> Backends:
+    names = by_name([*(backends.packages or ()), *tools.of(package)])
+    if package.path is not None or backends.crates is not None or not (RUST in native or compiles_rust(names)):
+        return backends
+    return replace(backends, crates=crates_in(package.name, downloads.file_of(package)))
+
+
 def lock_backends(
     tools: BuildTools, old: Mapping[str, Backends], resolver: Resolver, downloads: Downloads, native: Collection[str]
 ) -> dict[str, Backends]:
@@ -62,4 +74,7 @@ def lock_backends(
         pinned = (before.packages if before else None) or ()
         resolved = None if tools.meet(package, asked) else _resolve(package, asked, tools, resolver, pinned)
         locked[key] = Backends(digest, resolved)
-    return locked
+    return {
+        backend_key(package): _with_crates(package, locked[backend_key(package)], tools, downloads, native)
+        for package in tools.selection.to_build
+    }

@@ -1,14 +1,15 @@
 """The packages that each source package is built with."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from rayflake.locks.build_requirements import declared_in, parse_requirement
+from rayflake.locks.crates import RUST, compiles_rust, crates_in
 from rayflake.locks.names import POETRY
 from rayflake.locks.record import Backends
 from rayflake.locks.selection import Selection
 from rayflake.locks.stock import stock_wheels
-from rayflake.model.package import Package, by_name
+from rayflake.model.package import Crate, NativePackage, Package, by_name
 from rayflake.model.project import Project
 from rayflake.model.reading import digest_of
 from rayflake.model.target import Target
@@ -28,6 +29,7 @@ class BuildTools:
     selection: Selection
     target: Target
     recorded: Mapping[str, Backends]
+    rust: tuple[NativePackage, ...] = ()
 
     @property
     def uv(self) -> UvSettings:
@@ -58,19 +60,36 @@ class BuildTools:
         asked = (self.declared_locally(package) or []) + self.added_by_settings(package)
         return digest_of([self.target.python, self.target.glibc, asked])
 
+    def _is_own(self, package: Package) -> bool:
+        return any(own.name == package.name for own in self.selection.own)
+
     def of(self, package: Package) -> list[Package]:
         recorded, locked = self.recorded.get(backend_key(package)), self.selection.tools.get(package.name)
         tools = dict(stock_wheels(self.target, "frontend"))
+        if self._is_own(package):
+            tools |= stock_wheels(self.target, "editable")
         if recorded and recorded.packages is not None:
             tools |= by_name(recorded.packages)
         elif not (locked and locked.are_complete):
             tools |= stock_wheels(self.target, "backends")
         tools |= by_name(locked.packages if locked else ())
+        if self.lock == POETRY and self._is_own(package):
+            tools.setdefault("poetry-core", stock_wheels(self.target, "backends")["poetry-core"])
         if not self.uv.isolates(package.name):
             tools |= by_name(
                 each for each in self.selection.packages if not each.is_source or self.uv.isolates(each.name)
             )
         return [each for name, each in sorted(tools.items()) if name != package.name]
+
+    def crates_of(self, package: Package, native: Collection[str]) -> tuple[Crate, ...] | None:
+        """None unless it is built with Rust. `native` names the native packages that its build sees."""
+        if not (RUST in native or compiles_rust(by_name(self.of(package)))):
+            return None
+        if package.path is None:
+            recorded = self.recorded.get(backend_key(package))
+            return recorded.crates if recorded else None
+        # A member of a cargo workspace has its Cargo.lock above it.
+        return crates_in(package.name, self.project.folder / ("." if self._is_own(package) else package.path))
 
     def meet(self, package: Package, asked: list[str]) -> bool:
         available = by_name(self.of(package))
@@ -86,7 +105,7 @@ class BuildTools:
     def are_locked_for(self, package: Package) -> bool:
         recorded = self.recorded.get(backend_key(package))
         # poetry.lock can name the tools itself, in its `build` group. Without one, it asks for rayflake's.
-        if self.lock == POETRY and not (recorded and recorded.packages):
+        if self.lock == POETRY and not ((recorded and recorded.packages) or self._is_own(package)):
             return True
         if recorded and recorded.asked == self.asked_digest(package):
             return True

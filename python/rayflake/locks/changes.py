@@ -35,7 +35,7 @@ def pins_in(project: Project, name: str, record: Record) -> dict[str, Pins]:
     return {
         "Python": _python_pins(project, name, record),
         "workbench": _pins_of(record.workbench_packages),
-        "native": [(each.name, f"{each.version} {each.build}") for each in record.packages],
+        "native": [(each.name, f"{each.version} {each.build}") for each in record.packages + record.rust],
     }
 
 

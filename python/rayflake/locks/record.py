@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rayflake.files import write_atomically
 from rayflake.locks.record_formats import FORMAT, migrated
 from rayflake.locks.selection import RESTORE
-from rayflake.model.package import FromFile, FromGit, NativePackage, Package, by_name
+from rayflake.model.package import Crate, FromFile, FromGit, NativePackage, Package, by_name
 from rayflake.model.plan import StepResult
 from rayflake.model.project import Project
 from rayflake.model.reading import Table, check_size
@@ -21,11 +21,13 @@ from rayflake_core.errors import UserError
 FILE_NAME = "rayflake.lock"
 
 
-class Backends(msgspec.Struct, frozen=True):
+class Backends(msgspec.Struct, frozen=True, omit_defaults=True):
     # A digest of what was asked for.
     asked: str
     # None where rayflake's own serve.
     packages: tuple[Package, ...] | None
+    # For a source archive or a git commit with Rust in it. A folder's are read from the folder.
+    crates: tuple[Crate, ...] | None = None
 
 
 class Requirements(msgspec.Struct, frozen=True):
@@ -51,6 +53,8 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     git: Mapping[str, str] = {}
     hashes: Mapping[str, str] = {}
     backends: Mapping[str, Backends] = {}
+    # The native packages that only compile Rust.
+    rust: tuple[NativePackage, ...] = ()
     requirements: Requirements | None = None
     workbench: Workbench | None = None
     steps: Mapping[str, StepResult] = {}

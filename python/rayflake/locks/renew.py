@@ -1,10 +1,10 @@
 """Renewing a project's locks together: where one cannot be solved, all stay as they were."""
 
+import dataclasses
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from rayflake.locks.backends import lock_backends
 from rayflake.locks.build_tools import BuildTools
 from rayflake.locks.changes import Pins, changes, pins_in
 from rayflake.locks.choose import choose_lock, locks_in, open_lock, path_of, pythons_for
+from rayflake.locks.crates import RUST, compiles_rust
 from rayflake.locks.downloads import Downloads
 from rayflake.locks.names import POETRY, PYLOCK, UV, kind_of
 from rayflake.locks.native.names import other_pythons
@@ -37,7 +38,7 @@ from rayflake_core.errors import UserError
 from rayflake_core.names import normalize_name
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Update:
     names: Sequence[str] = ()
     all_pins: bool = False
@@ -115,6 +116,21 @@ def _native_packages(
     return tuple(solve(project, f">={patches[0]},<={patches[-1]}", glibc, list(pinned.values()), update.among(pinned)))
 
 
+def _rust_beside(
+    project: Project, native: Sequence[NativePackage], old: Record, target: Target, update: Update
+) -> tuple[NativePackage, ...]:
+    """What compiles Rust, of which the image needs nothing."""
+    held = by_name(native)
+    if RUST in held:
+        return ()
+    if old.rust and not update.among([RUST]) and old.release_of(GLIBC_PACKAGE) == target.glibc:
+        return old.rust
+    print("Resolving Rust's compiler", file=sys.stderr)
+    settings = replace(project.settings, native_packages=(*project.settings.native_packages, RUST))
+    solved = solve(dataclasses.replace(project, settings=settings), target.python_version, target.glibc, native, ())
+    return tuple(package for package in solved if package.name not in held)
+
+
 def _renewed_record(project: Project, name: str, old: Record, update: Update, scratch: Path) -> Record:
     lock = open_lock(project, name, old)
     requirements = None
@@ -138,13 +154,17 @@ def _renewed_record(project: Project, name: str, old: Record, update: Update, sc
     if project.settings.workbench:
         held, moving = held_versions(native, selection, target), update.among(by_name(old.workbench_packages))
         workbench = lock_workbench(resolver, old.workbench, held, selection, target, moving)
+    backends = lock_backends(tools, {} if update.all_pins else old.backends, resolver, downloads, by_name(native))
+    built = BuildTools(project, name, selection, target, backends)
+    has_rust = any(compiles_rust(by_name(built.of(package))) for package in selection.to_build)
     return Record(
         project.settings.native_packages,
         native,
         lock=name if name == old.lock or (name == POETRY and len(locks_in(project)) > 1) else None,
         git=git,
         hashes=hashes,
-        backends=lock_backends(tools, {} if update.all_pins else old.backends, resolver, downloads, by_name(native)),
+        backends=backends,
+        rust=_rust_beside(project, native, old, target, update) if has_rust else (),
         requirements=requirements.recorded(target, downloads.with_hash) if requirements else None,
         workbench=workbench,
         steps={

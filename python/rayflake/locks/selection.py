@@ -37,6 +37,7 @@ class Own:
     version: str | None
     path: str
     pyproject: Table
+    backend: str
     needs_backend: bool
     # As the lock has it, which may lead through a link.
     locked_path: str = "."

@@ -72,6 +72,12 @@ class NativePackage(msgspec.Struct, frozen=True):
     depends: tuple[str, ...]
 
 
+class Crate(msgspec.Struct, frozen=True, order=True):
+    name: str
+    version: str
+    sha256: str
+
+
 class _Named(Protocol):
     @property
     def name(self) -> str: ...

@@ -4,10 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
-from rayflake.model.package import NativePackage, Package
+from rayflake.model.package import Crate, NativePackage, Package
 from rayflake.model.project import Description
 from rayflake.model.reading import Table
 from rayflake.model.settings import Settings, Step
+
+
+class Rust(msgspec.Struct, frozen=True):
+    # Those of its packages that make up the compiler and cargo. They are in the image only if it asks for them.
+    toolchain: tuple[NativePackage, ...]
+    crates: tuple[Crate, ...]
 
 
 class Build(msgspec.Struct, frozen=True, rename="kebab"):
@@ -21,6 +27,7 @@ class Build(msgspec.Struct, frozen=True, rename="kebab"):
     patches: tuple[str, ...]
     # The image's native packages that it is built without.
     hidden: tuple[str, ...]
+    rust: Rust | None = None
 
 
 class PlannedPackage(Package, frozen=True):
@@ -77,6 +84,18 @@ class ImageUser(msgspec.Struct, frozen=True):
     home: str
 
 
+class ComputedNeeds(msgspec.Struct, frozen=True):
+    """For the packages whose dependencies only their backend can tell. A build holds the lock against those."""
+
+    # The extras that each is installed with, by its name.
+    extras: Mapping[str, tuple[str, ...]]
+    markers: Mapping[str, str]
+    # The names for which the project's settings overrule a package.
+    overridden: tuple[str, ...]
+    # What errors name.
+    lock: str
+
+
 class Plan(msgspec.Struct, frozen=True):
     lock: str
     # A digest of every locked file.
@@ -95,6 +114,7 @@ class Plan(msgspec.Struct, frozen=True):
     tools: tuple[PlannedPackage, ...]
     own: tuple[OwnPackage, ...]
     steps: tuple[PlannedStep, ...]
+    needs: ComputedNeeds | None = None
 
     @property
     def builds(self) -> list[Build]:

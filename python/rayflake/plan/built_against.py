@@ -14,14 +14,14 @@ def named_in(specs: Iterable[str]) -> set[str]:
 
 class BuiltAgainst:
     def __init__(self, settings: Settings, native: Mapping[str, NativePackage], base: Iterable[str]) -> None:
-        self._settings, self._native, self._base = settings, native, set(base)
+        self._settings, self.packages, self._base = settings, native, set(base)
 
     def _with_needs(self, names: Iterable[str]) -> set[str]:
         found, waiting = set(), list(names)
         while waiting:
-            if (name := waiting.pop()) in self._native and name not in found:
+            if (name := waiting.pop()) in self.packages and name not in found:
                 found.add(name)
-                waiting += self._native[name].depends
+                waiting += self.packages[name].depends
         return found
 
     def hidden_from(self, package: str, *, has_options: bool) -> tuple[str, ...]:

@@ -23,9 +23,17 @@ from rayflake.model.reading import digest_of
 from rayflake.model.target import GLIBC_PACKAGE, GLIBCS, Target, release_of
 from rayflake.plan.builds import planned, planned_own
 from rayflake.plan.built_against import BuiltAgainst
+from rayflake.plan.computed_needs import computed_needs
 from rayflake.plan.cuda_compiler import LAYER, compiler_for
 from rayflake.plan.layers import WORKBENCH, in_order, native_layer, wheel_layer
-from rayflake.plan.problems import extensions_without_kernels, native_change, unknown_names, unlocked_steps, unrecorded
+from rayflake.plan.problems import (
+    extensions_without_kernels,
+    native_change,
+    unknown_names,
+    unlocked_rust,
+    unlocked_steps,
+    unrecorded,
+)
 from rayflake.plan.steps import planned_steps
 from rayflake_core.errors import UserError
 from rayflake_core.names import normalize_name
@@ -109,7 +117,7 @@ class _Planner:
         for package in (each for each in selection.packages if each.path):
             require_path(project, package)
         selection = selection.with_each(partial(record.with_hash, project))
-        builds = BuildTools(project, self.lock.name, selection, target, record.backends)
+        builds = BuildTools(project, self.lock.name, selection, target, record.backends, record.rust)
         self.problems += unrecorded(builds)
         locked, base = by_name(selection.packages), stock_native(python, glibc)
         against = BuiltAgainst(settings, native, base)
@@ -151,6 +159,7 @@ class _Planner:
             tools=tools,
             own=tuple(planned_own(own, builds, against) for own in selection.own),
             steps=planned_steps(project, record, python),
+            needs=computed_needs(project, self.lock.name, selection, target),
         )
 
 
@@ -167,7 +176,7 @@ def plan_as_far_as_possible(project: Project, *, is_image: bool = True) -> Plann
     # Whatever else seems wrong may be mended with a stale lock.
     problems = planner.problems[:1] if planner.lock.stale else planner.problems
     if is_image and not problems:
-        problems += unknown_names(project, plan)
+        problems += [*unknown_names(project, plan), *unlocked_rust(plan)]
     unlocked = tuple(unlocked_steps(project, plan)) if is_image else ()
     return Planning(
         plan, planner.lock, (*problems, *extensions_without_kernels(project, plan)), unlocked, planner.own_as_locked

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from rayflake.data import table
 from rayflake.locks.build_tools import BuildTools
+from rayflake.locks.crates import compiles_rust
 from rayflake.locks.names import POETRY
 from rayflake.locks.record import FILE_NAME, Record
 from rayflake.locks.selection import RUN_LOCK
-from rayflake.model.package import FromGit
+from rayflake.model.package import FromGit, by_name
 from rayflake.model.plan import Plan
 from rayflake.model.project import Project
 from rayflake.model.reading import suggest
@@ -41,6 +42,13 @@ def unrecorded(tools: BuildTools) -> Iterator[str]:
         verb, whose = ("is", "its") if len(names) == 1 else ("are", "their")
         lacking = f"{FILE_NAME} doesn't have {whose} build backends"
         yield f"{', '.join(names)} {verb} built from source, and {lacking}. {RUN_LOCK}"
+
+
+def unlocked_rust(plan: Plan) -> Iterator[str]:
+    builds = {each.name: each.build for each in plan.own} | {each.name: each.build for each in plan.packages}
+    for name, build in builds.items():
+        if build and compiles_rust(by_name(build.requires)) and not (build.rust and build.rust.toolchain):
+            yield f"{name} is built with Rust, and {FILE_NAME} doesn't have its compiler or crates. {RUN_LOCK}"
 
 
 def extensions_without_kernels(project: Project, plan: Plan) -> Iterator[str]:

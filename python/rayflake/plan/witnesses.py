@@ -13,7 +13,16 @@ _LOCKS = ("uv.lock", "poetry.lock", "pylock*.toml", "rayflake.lock", "*requireme
 # What may say something of a package's dependencies, its Python or its build.
 _OF_A_PACKAGE = (
     *("pyproject.toml", "uv.toml", "poetry.toml", ".python-version", ".python-versions"),
-    *("setup.py", "setup.cfg", "pdm_build.py", "PKG-INFO", "requirements*.txt", "requirements/*.txt"),
+    *(
+        "setup.py",
+        "setup.cfg",
+        "hatch.toml",
+        "pdm_build.py",
+        "Cargo.lock",
+        "PKG-INFO",
+        "requirements*.txt",
+        "requirements/*.txt",
+    ),
 )
 
 

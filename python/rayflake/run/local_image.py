@@ -9,17 +9,12 @@ from rayflake.image.build import Build, building
 from rayflake.image.state import state_folder
 from rayflake.model.project import Project
 from rayflake.model.reading import digest_of
-from rayflake.plan.code.own_files import BUILD_INPUTS
-from rayflake.plan.code.patterns import Anywhere
 from rayflake.registry.copy import layout_digest
 from rayflake.run.additions import Mount
 from rayflake.run.engine import Engine
 from rayflake.run.generated import extract_generated, generated_mounts
 from rayflake.run.loaded_images import remove_superseded, repository_of
 from rayflake_core.static_metadata import import_roots
-
-_is_build_input = Anywhere(BUILD_INPUTS)
-_is_prose = Anywhere(["*.md", "*.rst", "README*"])
 
 
 @dataclass(frozen=True)
@@ -36,9 +31,8 @@ def _key_of(build: Build) -> str:
     code = set(build.files.code.files)
     has_src = any(name.partition("/")[0] == "src" for name in code)
     roots = [(own.pyproject, import_roots(own.name, own.path, own.pyproject, code)) for own in build.outline.own]
-    sources = build.files.own_source.files if build.files.own_source else []
-    inputs = [name for name in sources if (_is_build_input(name) or name not in code) and not _is_prose(name)]
-    return digest_of([build.base_key, has_src, roots, build.own_source_digests(inputs)])[:16]
+    built = [each.digest for each in build.backend_results(minds_data=False).values()]
+    return digest_of([build.base_key, has_src, roots, built])[:16]
 
 
 def local_image(project: Project, kind: str, engine: Engine, *, with_its_code: bool = False) -> LocalImage:

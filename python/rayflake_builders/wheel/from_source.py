@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rayflake_builders.patchelf import Patchelf, is_dynamic
+from rayflake_builders.wheel.cargo import cargo_variables
 from rayflake_builders.wheel.patching import PATCH_OPTIONS
 from rayflake_core.errors import BuildError
 from rayflake_core.programs import run
@@ -20,6 +21,14 @@ from rayflake_core.trees import copy_tree, files_under
 # gcc's words for code that counts on -march=native, which has no effect here. A fixed level is the same everywhere.
 _NEEDS_VECTOR_INSTRUCTIONS = "target specific option mismatch"
 _EVERY_GPU_NODE = "-O2 -march=x86-64-v3"
+_ASKS_FOR_RUST = re.compile(r"\b(cargo|rustc?|puccinialin)\b", re.IGNORECASE)
+_LACKS_A_CRATE = re.compile("no matching package|failed to select a version|offline mode|--offline|--locked")
+_NEEDS_NEWER_RUST = re.compile("requires rustc|feature `edition")
+# Folders and git archives carry no tags for these plugins to read.
+_VERSION_VARIABLES = (
+    *("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"),
+    *("UV_DYNAMIC_VERSIONING_BYPASS", "POETRY_DYNAMIC_VERSIONING_BYPASS"),
+)
 _STORE_PATH = re.compile(rb"/nix/store/[0-9a-z]{32}-[0-9A-Za-z+._?=-]+")
 
 
@@ -57,14 +66,14 @@ def _environment(spec: dict[str, Any]) -> dict[str, str]:
         "CMAKE_BUILD_PARALLEL_LEVEL": jobs,
         "MAKEFLAGS": f"-j{jobs}",
         "NO_COLOR": "1",
+        **(cargo_variables(spec["rust"], Path("cargo").resolve(), jobs) if spec["rust"] else {}),
         **json.loads(spec["environment"]),
     }
 
 
-def _make_portable(folder: Path, patchelf: Patchelf) -> None:
+def make_portable(folder: Path, patchelf: Patchelf) -> None:
     for file in files_under(folder):
-        content = file.read_bytes()
-        if not _STORE_PATH.search(content):
+        if file.is_symlink() or not _STORE_PATH.search(content := file.read_bytes()):
             continue
         if is_dynamic(file):
             kept = [entry for entry in patchelf.search_path(file) if not entry.startswith("/nix/store/")]
@@ -73,45 +82,82 @@ def _make_portable(folder: Path, patchelf: Patchelf) -> None:
         file.write_bytes(without_store_paths(content))
 
 
-def _run_backend(spec: dict[str, Any], environment: dict[str, str]) -> str | None:
-    """Builds a fresh copy of the source into ./dist. Returns the backend's output if it failed."""
-    work = Path.cwd()
-    shutil.rmtree(work / "source", ignore_errors=True)
-    source = _unpack(spec, work / "source")
-    for patch in spec["patches"]:
-        if subprocess.run(["patch", *PATCH_OPTIONS, patch["path"]], cwd=source, env=environment).returncode:
-            raise BuildError(f"{patch['name']} does not apply to {spec['name']} {spec['version']}. Renew the patch.")
-    command = ["python", "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check", "-o", f"{work}/dist"]
-    command += [f"--config-json={spec['configSettings']}", str(source / spec["subdirectory"])]
-    output = []
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as backend:
-        assert backend.stdout
-        for line in backend.stdout:
-            output.append(line.decode(errors="replace"))
-            print(output[-1], end="", file=sys.stderr)
-    return "".join(output) if backend.returncode else None
+class Backend:
+    """A package's build backend, at work in the current folder."""
+
+    def __init__(self, spec: dict[str, Any]) -> None:
+        self.spec, self.version, self.environment = spec, spec["version"], _environment(spec)
+        self.source, self.dist = Path("source").resolve(), Path("dist").resolve()
+
+    def command(self, folder: Path) -> list[str]:
+        command = ["python", "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check"]
+        return [*command, "-o", str(self.dist), f"--config-json={self.spec['configSettings']}", str(folder)]
+
+    def run_in(self, source: Path) -> str | None:
+        """Returns the backend's output if it failed."""
+        spec, environment = self.spec, dict.fromkeys(_VERSION_VARIABLES if self.version else (), self.version)
+        environment |= self.environment
+        for patch in spec["patches"]:
+            if subprocess.run(["patch", *PATCH_OPTIONS, patch["path"]], cwd=source, env=environment).returncode:
+                raise BuildError(
+                    f"{patch['name']} does not apply to {spec['name']} {spec['version']}. Renew the patch."
+                )
+        command, output = self.command(source / spec["subdirectory"]), []
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as backend:
+            assert backend.stdout
+            for line in backend.stdout:
+                output.append(line.decode(errors="replace"))
+                print(output[-1], end="", file=sys.stderr)
+        return "".join(output) if backend.returncode else None
+
+    def adapt_to(self, failure: str) -> bool:
+        """Whether another try may help."""
+        if _NEEDS_VECTOR_INSTRUCTIONS not in failure or _EVERY_GPU_NODE in self.environment.get("CFLAGS", ""):
+            return False
+        for kind in ("CFLAGS", "CXXFLAGS"):
+            self.environment[kind] = f"{_EVERY_GPU_NODE} {self.environment.get(kind, '')}".strip()
+        return True
+
+    def wheel(self) -> Path:
+        self.dist.mkdir()
+        # Each try has a fresh copy of the source.
+        while (failure := self.run_in(_unpack(self.spec, self.source))) is not None:
+            if shutil.disk_usage(self.dist).free < 2**24:
+                raise OSError(errno.ENOSPC, self.spec["name"])
+            if not self.adapt_to(failure):
+                raise BuildError(
+                    f"{self.spec['name']} {self.spec['version'] or ''} did not build from source; its output is above. "
+                    + _advice(self.spec, failure)
+                )
+            shutil.rmtree(self.source)
+        (wheel,) = self.dist.glob("*.whl")
+        return wheel
+
+
+def _advice(spec: dict[str, Any], failure: str) -> str:
+    if spec["rust"] and _LACKS_A_CRATE.search(failure):
+        return (
+            "Rust lacks a crate. It gets those of the public registry that the package's Cargo.lock names, so that "
+            "must be there and current: run `cargo generate-lockfile`. "
+            "Put any other in the package with `cargo vendor`."
+        )
+    if spec["rust"] and _NEEDS_NEWER_RUST.search(failure):
+        return "It needs a newer Rust. Run `rayflake lock --update rust`."
+    if not spec["rust"] and _ASKS_FOR_RUST.search(failure):
+        return 'It needs Rust. Run `rayflake lock`; if that is not enough, add "rust" to `native-packages` first.'
+    missing = re.findall(r"No module named '(\w+)", failure)
+    return (
+        (f"It could not import {missing[-1]}. " if missing else "")
+        + "`rayflake lock` locks the build requirements that it declares. Name any other in `build-requires` "
+        f"under [tool.rayflake.source.{spec['name']}], or in `native-packages`."
+    )
 
 
 def build(spec: dict[str, Any], out: Path) -> None:
-    name, work = spec["name"], Path.cwd()
-    environment = _environment(spec)
-    failure = _run_backend(spec, environment)
-    if failure and _NEEDS_VECTOR_INSTRUCTIONS in failure:
-        flags = {kind: f"{_EVERY_GPU_NODE} {environment.get(kind, '')}".strip() for kind in ("CFLAGS", "CXXFLAGS")}
-        failure = _run_backend(spec, environment | flags)
-    if failure is not None:
-        if shutil.disk_usage(work).free < 2**24:
-            raise OSError(errno.ENOSPC, name)
-        missing = re.findall(r"No module named '(\w+)", failure)
-        raise BuildError(
-            f"{name} {spec['version'] or ''} did not build from source; its output is above. "
-            + (f"It could not import {missing[-1]}. " if missing else "")
-            + "`rayflake lock` locks the build requirements that it declares. Name any other in `build-requires` "
-            f"under [tool.rayflake.source.{name}], or in `native-packages`."
-        )
-    (wheel,) = (work / "dist").glob("*.whl")
+    backend, work = Backend(spec), Path.cwd()
+    wheel, environment = backend.wheel(), backend.environment
     run(["python", "-m", "wheel", "unpack", "-d", work / "unpacked", wheel], f"read {wheel.name}", env=environment)
     (unpacked,) = (work / "unpacked").iterdir()
-    _make_portable(unpacked, Patchelf(spec["patchelf"]))
+    make_portable(unpacked, Patchelf(spec["patchelf"]))
     out.mkdir()
     run(["python", "-m", "wheel", "pack", "-d", out, unpacked], f"write {wheel.name}", env=environment)

@@ -18,6 +18,7 @@ import zstandard
 from rayflake_core.errors import BuildError
 from rayflake_core.layers.layout import write_record
 from rayflake_core.layers.tar import Entry, folders_above, members_of, tar_chunks
+from rayflake_core.trees import files_under, plain_mode
 
 # That of the zstandard which pyproject.toml pins. A distribution's own build may have another.
 _ZSTD_VERSION = (1, 6, 0)
@@ -40,6 +41,19 @@ class Installed(NamedTuple):
     entries: Mapping[str, Entry]
     # The folders that it is imported from, below /workspace.
     roots: Sequence[str]
+    # What its backend wrote beside the source, named from /workspace.
+    generated: Mapping[str, Entry] = {}
+
+
+def entries_in(folder: Path, start: str = "") -> dict[str, Entry]:
+    files = files_under(folder)
+    return {f"{start}{file.relative_to(folder)}": Entry(file, plain_mode(file.lstat().st_mode)) for file in files}
+
+
+def installed_by_backend(result: Path) -> Installed:
+    """`result` is what rayflake_builders/wheel/editable.py wrote."""
+    roots = json.loads((result / "result.json").read_bytes())["roots"]
+    return Installed(entries_in(result / "installed", "/usr/"), roots, entries_in(result / "generated"))
 
 
 def _path_file(roots: Iterable[str]) -> bytes:
@@ -54,8 +68,9 @@ def _path_file(roots: Iterable[str]) -> bytes:
 def code_entries(files: Mapping[str, Entry], own: Sequence[Installed], python: str, ids: str) -> dict[str, Entry]:
     """`files` are named from /workspace."""
     entries = {path: entry for package in own for path, entry in package.entries.items()}
+    files = {**files, **{name: entry for package in own for name, entry in package.generated.items()}}
     folders = folders_above(files)
-    if roots := ["src"] * ("src" in folders or "src" in files) + [root for package in own for root in package.roots]:
+    if roots := [root for package in own for root in package.roots] + ["src"] * ("src" in folders or "src" in files):
         entries[f"/usr/lib/python{python}/site-packages/workspace.pth"] = Entry(_path_file(roots), 0o644)
     entries |= {f"/workspace/{name}": Entry(entry.source, entry.mode, ids) for name, entry in files.items()}
     # Open to all, since a pod may run under any id.

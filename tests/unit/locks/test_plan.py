@@ -10,7 +10,7 @@ from poetry.packages.locker import Locker
 
 from rayflake.cli import main
 from rayflake.locks.access import login_for
-from rayflake.locks.completion import needs_backend
+from rayflake.locks.own_layout import needs_backend
 from rayflake.locks.pip.lock import _declared_by
 from rayflake.locks.pip.requirements_file import read_requirements
 from rayflake.locks.poetry.lock import content_hash

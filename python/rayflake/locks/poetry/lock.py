@@ -12,6 +12,7 @@ from packaging.markers import InvalidMarker, Marker, UndefinedComparison, Undefi
 from poetry.core.constraints.version import Version, parse_constraint
 
 from rayflake.locks.names import POETRY
+from rayflake.locks.own_layout import POETRY_BACKEND, has_poetrys_own_steps
 from rayflake.locks.poetry.entries import package_of
 from rayflake.locks.selection import RESTORE, LockedTools, Own, Selection
 from rayflake.model.package import PUBLIC, Package
@@ -57,12 +58,13 @@ class PoetryLock:
 
     def __init__(self, project: Project) -> None:
         self._project, self.path = project, project.path(POETRY)
-        self.places = [self.path]
         text = read_text(self.path)
         self._lock = parse(text, self.path)
-        self.stale = self._staleness(text)
         self.entries = [entry | {"name": normalize_name(entry["name"])} for entry in self._lock.get("package", [])]
+        self._folders = [entry for entry in self.entries if entry.get("source", {}).get("type") == "directory"]
+        self.places = [self.path, *(project.folder / entry["source"]["url"] for entry in self._folders)]
         self.pythons = _python_range(self._lock["metadata"].get("python-versions", "*"), self.path)
+        self.stale = self._staleness(text) or self._changed_folder()
         poetry = project.tool("poetry")
         groups = ["main", *poetry.get("group", {}), *project.pyproject.get("dependency-groups", {})]
         self._groups = sorted({*map(normalize_name, groups), *(["dev"] if "dev-dependencies" in poetry else [])})
@@ -83,6 +85,16 @@ class PoetryLock:
         if metadata.get("content-hash") in fresh:
             return None
         return f"{self.path} is stale: pyproject.toml has changed since it was written. {_RENEW}"
+
+    def _changed_folder(self) -> str | None:
+        """Poetry's own hash leaves a path dependency's pyproject.toml out."""
+        for entry in self._folders:
+            # Imported late: it is slow to load, and few projects have such a dependency.
+            from rayflake.locks.poetry.folders import has_changed
+
+            if has_changed(self._project.folder / entry["source"]["url"], entry, self._lock):
+                return f"{self.path} is stale: the dependencies of {entry['name']} have changed. {_RENEW}"
+        return None
 
     def _known(self, kind: str, given: Iterable[str], known: list[str]) -> frozenset[str]:
         for name in given:
@@ -168,16 +180,17 @@ class PoetryLock:
         return tools
 
     def _own(self) -> tuple[Own, ...]:
-        """Poetry installs the project from its static metadata, whatever its backend."""
+        """Poetry installs the project by its own rules, whatever its backend."""
         project = self._project
         metadata = project.tool("poetry") | project.pyproject.get("project", {})
         if not (metadata.get("package-mode", True) and {"name", "version"} <= metadata.keys()):
             return ()
-        return (Own(project.description.name, metadata["version"], ".", project.pyproject, needs_backend=False),)
+        name, pyproject = project.description.name, project.pyproject
+        return (Own(name, metadata["version"], ".", pyproject, POETRY_BACKEND, has_poetrys_own_steps(pyproject)),)
 
     def select(self, target: Target) -> Selection:
         project, settings = self._project, self._project.settings
-        if unknown := settings.source.keys() - {entry["name"] for entry in self.entries}:
+        if unknown := settings.source.keys() - {project.description.name, *(entry["name"] for entry in self.entries)}:
             raise UserError(
                 f"[tool.rayflake.source] names {min(unknown)}, which is not in poetry.lock. "
                 f"Mend the name in {project.file}."
@@ -189,7 +202,9 @@ class PoetryLock:
                 f"{self.path} takes {package.name} from the public index, and [tool.uv.sources] names another source "
                 'for it. Set lock = "uv.lock" under [tool.rayflake], and run `rayflake lock`.'
             )
-        return Selection(tuple(packages), self._own(), self._tools_for(packages, chosen, target))
+        own = self._own()
+        built = [*packages, *(each.package for each in own if each.needs_backend)]
+        return Selection(tuple(packages), own, self._tools_for(built, chosen, target))
 
     def offers(self, package: str) -> tuple[list[str], list[str]]:
         entries = [entry for entry in self.entries if entry["name"] == package]

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import tomllib
@@ -19,6 +20,7 @@ from rayflake.locks.pip.internals import PUBLIC_INDEX
 from rayflake.locks.pylock import UNKNOWN_HASH, Document
 from rayflake.locks.pythons import possible_pythons, python_range
 from rayflake.locks.selection import RESTORE, Selection
+from rayflake.locks.uv.compile import asking_again
 from rayflake.locks.uv.freshness import is_stale
 from rayflake.locks.uv.host_python import python_for
 from rayflake.locks.uv.tool import output_of, run_uv, words_of
@@ -30,6 +32,7 @@ from rayflake_core.errors import UserError
 
 _FILE_WITHOUT_HASH = re.compile(r'(?m)^(?!.*hash = ")((?:sdist = | +)\{ (url|path) = ".*) \}(,?)$')
 _FOLDER = re.compile(r'(?m)^source = \{ (?:editable|virtual|directory) = "(.*)" \}')
+_NAME_OF_A_FOLDER = re.compile(r'(?m)^name = "(.*)"\n(?:version = .*\n)?source = \{ (?:editable|directory) =')
 _MAY_BE_A_TOKEN = re.compile(r"/(?=[^/]*\d)(?=[^/]*[A-Za-z])[A-Za-z0-9]{16,}(/|$)")
 _EXPORT = ("export", "--frozen", "--offline", "--no-cache")
 
@@ -49,6 +52,7 @@ class UvLock:
         stated = re.search(r'(?m)^requires-python = "(.*)"', self._text)
         self.pythons = python_range([project.requires_python, stated and stated[1]], self.path)
         self._folders = _FOLDER.findall(self._text)
+        self.names_of_folders = _NAME_OF_A_FOLDER.findall(self._text)
         self._indexes = sorted(
             {each.rstrip("/") for each in re.findall(r'(?m)^source = \{ registry = "(.*)"', self._text)}
         )
@@ -131,11 +135,7 @@ class UvLock:
         )
 
 
-def renew(project: Project, update: Collection[str], *, update_all: bool) -> None:
-    old = UvLock(project) if (project.workspace.root / UV).exists() else None
-    if old and old.is_surely_current and not (update or update_all):
-        return
-    print("Resolving the Python packages", file=sys.stderr)
+def _run_lock(project: Project, old: UvLock | None, options: list[str]) -> subprocess.CompletedProcess[str]:
     indexes = pips_indexes(project)
     if old and old.keeps_to_the_public_index(indexes):
         indexes = Indexes()
@@ -146,8 +146,25 @@ def renew(project: Project, update: Collection[str], *, update_all: bool) -> Non
         )
     allowed = python_range([project.requires_python, *project.workspace.members_pythons()], project.file)
     python = python_for(project, allowed.patches_of(possible_pythons(project, allowed, reads_pin=True)[0]))
-    options = ["--upgrade"] if update_all else [f"--upgrade-package={name}" for name in update]
-    result = run_uv(project, "lock", f"--python={python}", *options, *indexes.options, variables=indexes.variables)
+    options = [*options, *asking_again(old.names_of_folders if old else ()), *indexes.options]
+    return run_uv(project, "lock", f"--python={python}", *options, variables=indexes.variables)
+
+
+def would_change(project: Project, old: UvLock) -> bool:
+    """With a real Python and the index, so a setup.py runs."""
+    result = _run_lock(project, old, ["--check"])
+    if "needs to be updated" in result.stderr:
+        return True
+    output_of(result, f"uv could not check {old.path}.")
+    return False
+
+
+def renew(project: Project, update: Collection[str], *, update_all: bool) -> None:
+    old = UvLock(project) if (project.workspace.root / UV).exists() else None
+    if old and old.is_surely_current and not (update or update_all):
+        return
+    print("Resolving the Python packages", file=sys.stderr)
+    result = _run_lock(project, old, ["--upgrade"] if update_all else [f"--upgrade-package={name}" for name in update])
     if result.returncode:
         _refuse_for_submodule(project, words_of(result))
     output_of(result, f"uv could not lock {project.file}.")
