@@ -36,8 +36,9 @@ def test_one_more_package_costs_a_few_small_layers_and_imports(project):
     assert {re.sub(r"-\d$", "", name) for name in changed} == {"pure", "code", "inventory"}
     assert sum(layers_of(project / "out")[name]["size"] for name in changed) < 20e6
     image = load(project / "out", "localhost/rayflake-test:own")
-    script = "import inflection, os; print(inflection.pluralize('ray'), os.listdir())"
-    assert run_in(image, "python", "-c", script).stdout == "rays ['train.py']\n"
+    script = "import inflection, os; print(inflection.pluralize('ray'), sorted(os.listdir()))"
+    files = ["poetry.lock", "pyproject.toml", "rayflake.lock", "train.py"]
+    assert run_in(image, "python", "-c", script).stdout == f"rays {files}\n"
 
 
 def test_the_cli_from_a_git_url_builds_the_same_image(project, cli, tmp_path):

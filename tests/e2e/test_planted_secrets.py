@@ -18,7 +18,7 @@ from support.indexes import asking_for, write_pages
 from support.made_up_tokens import made_up_token
 from support.nix import ROOT, build_project, copy_of, nix_build, nix_string
 from support.process import run
-from support.projects import assert_refused, commit_all, make_wheel, manifest_digest, rayflake, write_files
+from support.projects import assert_refused, commit_all, git, make_wheel, manifest_digest, rayflake, write_files
 from support.web import serving_folder
 
 HEAD = '[project]\nname = "planted"\nversion = "1"\nrequires-python = "~=3.13"\n'
@@ -157,14 +157,19 @@ def test_every_way_to_build_chooses_the_same_files_and_what_rayflake_wrote_is_no
         "train.py": "",
         "configs/base.yaml": "rate: 3",
         "configs/deploy.yaml": private_key(secrets.token_hex()),
-        "rows.json": json.dumps(["row"] * 300_000),
+        "rows.json": json.dumps(["row"] * 2_000_000),
+        ".gitignore": "*.png",
+        "logo.png": "committed all the same",
         "flake.nix": f"""{{
             inputs.rayflake.url = {nix_string(f"path:{copy_of(ROOT, tmp_path / 'rayflake')}")};
             outputs = {{ self, rayflake }}: {{ image = rayflake.lib.mkImage {{ projectDir = ./.; }}; }};
         }}""",
     }
     project = write_files(tmp_path / "project", files)
+    git(commit_all(project), "add", "--force", "logo.png")
+    run("nix", "flake", "lock", cwd=project)
     rayflake("lock", project)
+    write_files(commit_all(project), {"stray.csv": "", "ignored.png": ""})
     script = """
         rayflake() { "$0" -m rayflake "$@"; }
         rayflake build --json --sbom sbom.cdx.json > build.json
@@ -183,6 +188,11 @@ def test_every_way_to_build_chooses_the_same_files_and_what_rayflake_wrote_is_no
     image = open_image(str((project / ".rayflake/eks/oci").resolve()), tmp_path)
     (code,) = (layer for layer in image.layers if layer.name == "code")
     names = [member.name for member, content in image.members(code) if content]
-    assert names == ["workspace/configs/base.yaml", "workspace/train.py"]
+    wanted = {*files, "flake.lock", "rayflake.lock", "uv.lock"} - {"configs/deploy.yaml", "rows.json"}
+    assert names == [f"workspace/{name}" for name in sorted(wanted)]
     assert manifest_digest(build_project(project)) == digest
+    (project / "stray.csv").unlink()
     assert manifest_digest(nix_build("image.oci", commit_all(project))) == digest
+    git(project, "archive", "--prefix=archive/", f"--output={tmp_path}/a.tar", "HEAD")
+    run("tar", "--extract", "--file=a.tar", cwd=tmp_path)
+    assert rayflake("build", tmp_path / "archive").stdout.endswith(f"@{digest}\n")

@@ -98,7 +98,7 @@ def test_a_uv_workspace_on_python_312(cli, tmp_path):
     # No `rayflake lock` first, and the user's lock stays theirs.
     lock = (project / "uv.lock").read_bytes()
     said = cli.shell("rayflake lock --check && rayflake build", project).stderr
-    assert "wandb/" in said.partition("left")[2]
+    assert "wandb/" in said.partition("Left what git ignores")[2]
     assert (project / "uv.lock").read_bytes() == lock
     assert not (project / "rayflake.lock").exists()
     with in_podman(project) as image:

@@ -83,7 +83,9 @@ def _choose(project: Project, outline: Outline, ignores: list[Ignores], usual: U
         project.folder, include, settings.exclude, asked=settings.include_patterns, ignores=ignores, usual=usual
     )
     for name in large_among(project.folder, choice.found, choice.found | choice.included):
-        choice.drop(name, choice.large)
+        # The image has a local package's files where it is installed.
+        is_installed = any(f"{name}/".startswith(f"{os.path.normpath(str(each.path))}/") for each in outline.local)
+        choice.drop(name, choice.excluded if is_installed else choice.large)
     return choice
 
 
