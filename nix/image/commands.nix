@@ -12,8 +12,8 @@ in
 buildLayer project "rayflake" {
   files."usr/bin/rayflake" = cli.launcher python "rayflake_node.commands" "";
   # Under a name of its own: a job may bring another release's rayflake_node.
-  files."${sitePackages}/rayflake_witness.py".text = readFile ../../python/rayflake_node/hang/witness.py;
-  files."${sitePackages}/rayflake-witness.pth".text = "import rayflake_witness; rayflake_witness.install()\n";
+  files."${sitePackages}/rayflake_rank_thread.py".text = readFile ../../python/rayflake_node/hang/rank_thread.py;
+  files."${sitePackages}/rayflake-rank-thread.pth".text = "import rayflake_rank_thread; rayflake_rank_thread.install()\n";
   # Ahead of the real one on PATH.
   files."usr/local/sbin/uv" = cli.launcher "${python} -I" "rayflake_node.uv_run.start" "";
   files."${sitePackages}/rayflake_home_last.py".text = readFile ../../python/rayflake_node/home_last.py;

@@ -1,4 +1,4 @@
-"""What torch's flight recorder and rayflake's witness cost a training step. It runs inside an image that has torch.
+"""What torch's flight recorder and the doctor's thread cost a training step. It runs inside an image that has torch.
 
 Processes differ from each other by more than the cost, so it is also measured on collectives alone.
 """

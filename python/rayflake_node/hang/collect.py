@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rayflake_node.hang import witness
+from rayflake_node.hang import rank_thread
 from rayflake_node.hang.endpoints import chosen_network
 from rayflake_node.hang.rank import Frame, Rank
 from rayflake_node.hang.recorder import read_recorder
@@ -32,7 +32,7 @@ def _ask(card: Path, question: bytes, seconds: float = _ANSWER_SECONDS) -> list[
 
 def _with_answer(rank: Rank, state: dict[str, Any], dumps: list[bytes]) -> Rank:
     threads = [(name, [Frame(*frame) for frame in stack]) for name, stack in state["threads"]]
-    recorded = read_recorder(dumps, state["groups"], state["now"], rank.since)
+    recorded = read_recorder(dumps, state.get("backends"), state["groups"], state["now"], rank.since)
     return replace(rank, answers=True, stack=training_stack(threads), has_group=bool(state["groups"]), **recorded)
 
 
@@ -41,14 +41,28 @@ def _without_answer(rank: Rank) -> Rank:
     return replace(rank, no_stack=threads) if isinstance(threads, str) else replace(rank, stack=training_stack(threads))
 
 
-def _rank_at(file: Path, node: str) -> Rank | None:
+def _io_bytes(pid: int) -> int:
+    with suppress(OSError):
+        counts = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
+        return int(counts["rchar"]) + int(counts["wchar"])
+    return 0
+
+
+def _is_on_one_machine(card: dict[str, Any]) -> bool:
+    if size := card.get("local_world_size"):
+        return bool(size == str(card["world_size"]))
+    return bool(card["meeting"].startswith(("localhost:", "127.", "[::1]:", "::1:")))
+
+
+def _rank_at(file: Path, node: str, is_only_node: bool) -> Rank | None:
     try:
         card = json.loads(file.read_bytes())
     except FileNotFoundError:
         return None
     rank = Rank(card["rank"], card["world_size"], card["meeting"], card["job"], node, card["pid"], card["since"])
+    rank = replace(rank, io_bytes=_io_bytes(rank.pid), has_unasked_peers=is_only_node and not _is_on_one_machine(card))
     try:
-        state, *dumps = _ask(file, witness.ASK_STATE)
+        state, *dumps = _ask(file, rank_thread.ASK_STATE)
         rank = _with_answer(rank, json.loads(state), dumps)
     except (ConnectionError, FileNotFoundError):
         return replace(rank, is_alive=False)
@@ -58,20 +72,24 @@ def _rank_at(file: Path, node: str) -> Rank | None:
 
 
 def _cards() -> list[Path]:
-    return sorted(Path(witness.folder()).glob("*.json"))
+    return sorted(Path(rank_thread.folder()).glob("*.json"))
 
 
-def ranks_here(node: str) -> list[Rank]:
-    """With those that were killed, in this run or in an earlier one."""
+def ranks_here(node: str, *, is_only_node: bool = False) -> list[Rank]:
+    """With those that were killed, in this run or in an earlier one. `is_only_node`: no Ray leads to the others."""
     with ThreadPoolExecutor(16) as pool:
-        return list(filter(None, pool.map(lambda file: _rank_at(file, node), _cards())))
+        return list(filter(None, pool.map(lambda file: _rank_at(file, node, is_only_node), _cards())))
 
 
 def dumps_here(pids: list[int]) -> dict[int, list[bytes]]:
-    """The recorder's own pickles of these processes, with each collective's stack."""
+    """The recorder's own pickles of these processes, with each collective's stack. Each takes torch some seconds."""
     dumps = {}
-    for file in _cards():
+
+    def fetch(file: Path) -> None:
         with suppress(OSError):
             if (pid := json.loads(file.read_bytes())["pid"]) in pids:
-                dumps[pid] = _ask(file, witness.ASK_DUMP, seconds=30)
+                dumps[pid] = _ask(file, rank_thread.ASK_DUMP, seconds=30)
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(fetch, _cards()))
     return dumps

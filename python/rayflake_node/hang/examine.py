@@ -1,23 +1,26 @@
 """`rayflake doctor --hang`."""
 
 import json
+import sys
 from pathlib import Path
 
 from rayflake_node.hang.watch import reaching, watch, write_dumps
-from rayflake_node.hang.wording import as_json, calm_line, lines_of
+from rayflake_node.hang.wording import as_json, as_lines, ranks_in_words
 
 
 def examine_hang(address: str | None, job: str | None, dumps: Path | None, *, in_json: bool) -> int:
     with reaching(address) as nodes:
         findings = watch(nodes, job)
-        for number, (run, _) in enumerate(findings.runs if dumps else ()):
+        for number, (run, verdict) in enumerate(findings.runs if dumps else ()):
             assert dumps
-            write_dumps(nodes, run, dumps / f"run-{number}" if len(findings.runs) > 1 else dumps)
+            folder = dumps / f"run-{number}" if len(findings.runs) > 1 else dumps
+            if lacking := write_dumps(nodes, run, verdict, folder):
+                print(f"warning: {folder} lacks {ranks_in_words(lacking)}, which gave no record.", file=sys.stderr)
     lines = [f"The node {name} gave no answer, so its ranks count as gone." for name in findings.silent_nodes]
     for run, verdict in findings.runs:
-        lines += lines_of(verdict) if verdict else [calm_line(run)]
+        lines += as_lines(run, verdict)
     if not findings.runs:
-        lines.append("No process group of torch's is running.")
+        lines.append("The doctor sees no process group of torch's, and can't tell whether a job without one hangs.")
     hangs = any(verdict and verdict.hangs for _, verdict in findings.runs)
     runs = [as_json(run, verdict) for run, verdict in findings.runs]
     print(json.dumps({"hangs": hangs, "runs": runs, "lines": lines}, indent=2) if in_json else "\n".join(lines))

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Literal
 
 from rayflake_node.hang.rank import Call, Group, Rank
@@ -22,6 +23,8 @@ class Wait:
     waiting: Mapping[int, Call | None]
     awaited: tuple[int, ...]
     seconds: float
+    # The awaited have made the call, and their GPUs have not got to it.
+    is_queued: bool = False
 
     @property
     def calls_differ(self) -> bool:
@@ -41,19 +44,57 @@ def runs_in(ranks: Iterable[Rank]) -> dict[tuple[str | None, str], Run]:
     }
 
 
+def _crossed(run: Run) -> set[tuple[int, Group]]:
+    """Where ranks have queued two groups' collectives in opposite orders, none of them gets to its second."""
+    orders = defaultdict(list)
+    for rank in run.values():
+        for first, second in permutations(rank.calls, 2):
+            if first.called_at < second.called_at and first.group.backend == second.group.backend != "gloo":
+                orders[(first.group, first.number), (second.group, second.number)].append(rank.number)
+    return {
+        (rank, second[0]) for (first, second), ranks in orders.items() if (second, first) in orders for rank in ranks
+    }
+
+
+def _at_the_oldest(calls: Mapping[int, Call]) -> Wait:
+    first = min(calls.values(), key=lambda call: call.number)
+    waiting = {rank: call for rank, call in calls.items() if call.number == first.number}
+    seconds = max(call.seconds for call in waiting.values())
+    return Wait("collective", (first.group, first.number), first.operation, waiting, (), seconds)
+
+
+def _in_group(run: Run, group: Group, calls: Mapping[int, Call], held_up: set[int]) -> Wait:
+    wait, number = _at_the_oldest(calls), min(call.number for call in calls.values())
+    # One that has got past it, as the source of a broadcast may, is not waited for.
+    called = {each for each, rank in run.items() if rank.last_numbers.get(group, -1) >= number} - held_up
+    wait = replace(wait, awaited=tuple(rank for rank in group.ranks if rank not in called))
+    finished = {
+        each: call
+        for each, rank in run.items()
+        for call in rank.finished
+        if (call.group, call.number) == (group, number)
+    }
+    if (with_finished := replace(wait, waiting={**finished, **wait.waiting})).calls_differ:
+        return with_finished
+    # A call only queues the work. A rank has arrived once its GPU has begun it, or has finished it.
+    ahead = {rank: call for rank, call in calls.items() if call.number == number and call.has_begun}
+    if not ahead or ahead == wait.waiting:
+        ahead = {rank: call for rank, call in calls.items() if call.number > number}
+    if wait.awaited or not ahead:
+        return wait
+    return replace(
+        _at_the_oldest(ahead), awaited=tuple(rank for rank in wait.waiting if rank not in ahead), is_queued=True
+    )
+
+
 def _in_collectives(run: Run) -> Iterator[Wait]:
     by_group: dict[Group, dict[int, Call]] = defaultdict(dict)
+    crossed = _crossed(run)
     for rank in run.values():
-        for call in rank.calls:
+        for call in (call for call in rank.calls if (rank.number, call.group) not in crossed):
             by_group[call.group][rank.number] = call
     for group, calls in by_group.items():
-        first = min(calls.values(), key=lambda call: call.number)
-        waiting = {rank: call for rank, call in calls.items() if call.number == first.number}
-        # One that has got past it, as the source of a broadcast may, is not waited for.
-        reached = {number for number, rank in run.items() if rank.last_numbers.get(group, -1) >= first.number}
-        awaited = tuple(rank for rank in group.ranks if rank not in reached)
-        seconds = max(call.seconds for call in waiting.values())
-        yield Wait("collective", (group, first.number), first.operation, waiting, awaited, seconds)
+        yield _in_group(run, group, calls, {rank for rank, each in crossed if each == group})
 
 
 def _elsewhere(run: Run, kind: Literal["forming", "report"], operation: str, ranks: list[Rank]) -> Wait:

@@ -3,15 +3,17 @@
 import pickle
 import socket
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rayflake_node.doctor.connection import connected, has_local_cluster
 from rayflake_node.hang.collect import dumps_here, ranks_here
+from rayflake_node.hang.rank import Rank
 from rayflake_node.hang.verdict import Look, Verdict, judge
 from rayflake_node.hang.waits import Run, runs_in
 
@@ -25,12 +27,18 @@ class Nodes:
     names: list[str]
     # Calls a function on the named nodes, each with its own argument. One that doesn't answer is left out.
     call: Callable[[Callable[[Any], Any], Mapping[str, Any]], dict[str, Any]]
+    # What asks a node's ranks.
+    ask: Callable[[str], list[Rank]] = ranks_here
 
 
 @contextmanager
 def reaching(address: str | None) -> Iterator[Nodes]:
     if address is None and not has_local_cluster():
-        yield Nodes([socket.gethostname()], lambda work, given: {name: work(each) for name, each in given.items()})
+        yield Nodes(
+            [socket.gethostname()],
+            lambda work, given: {name: work(each) for name, each in given.items()},
+            partial(ranks_here, is_only_node=True),
+        )
         return
     with connected(address or "auto") as nodes:
         import ray
@@ -65,7 +73,7 @@ def watch(nodes: Nodes, job: str | None) -> Findings:
     settled: dict[object, Verdict | None] = {}
     begun = None
     while True:
-        answers = nodes.call(ranks_here, {name: name for name in nodes.names})
+        answers = nodes.call(nodes.ask, {name: name for name in nodes.names})
         begun = begun or time.monotonic()
         runs = runs_in(rank for ranks in answers.values() for rank in ranks if job in (None, rank.job))
         for key in runs.keys() - settled.keys():
@@ -79,15 +87,25 @@ def watch(nodes: Nodes, job: str | None) -> Findings:
         time.sleep(_PAUSE_S)
 
 
-def write_dumps(nodes: Nodes, run: Run, folder: Path) -> None:
-    """One file for each rank, as torchfrtrace reads them."""
+def write_dumps(nodes: Nodes, run: Run, verdict: Verdict | None, folder: Path) -> set[int]:
+    """For torchfrtrace, of the backend that is waited in or else of the busiest. Returns the ranks that gave none."""
     pids = defaultdict(list)
     for rank in run.values():
         pids[rank.node].append(rank.pid)
     answers = nodes.call(dumps_here, pids)
-    folder.mkdir(parents=True, exist_ok=True)
+    by_backend: dict[str, dict[int, bytes]] = defaultdict(dict)
+    sizes: Counter[str] = Counter()
     for rank in run.values():
-        with suppress(KeyError, ValueError):
-            # Gloo and NCCL have a recorder each.
-            fullest = max(answers[rank.node][rank.pid], key=lambda dump: len(pickle.loads(dump).get("entries", [])))
-            (folder / f"rank_{rank.number}").write_bytes(fullest)
+        for dump in answers.get(rank.node, {}).get(rank.pid, ()):
+            entries = pickle.loads(dump).get("entries", [])
+            backend = entries[0]["profiling_name"].partition(":")[0] if entries else ""
+            by_backend[backend][rank.number] = dump
+            sizes[backend] += len(entries)
+    waited_in = [call.group.backend for call in verdict.wait.waiting.values() if call] if verdict else []
+    chosen = next(iter(waited_in or [backend for backend, _ in sizes.most_common()]), "")
+    folder.mkdir(parents=True, exist_ok=True)
+    # A rank that has called nothing has an empty one.
+    dumps = by_backend[""] | by_backend[chosen]
+    for number, dump in dumps.items():
+        (folder / f"rank_{number}").write_bytes(dump)
+    return run.keys() - dumps.keys()

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+from rayflake_node.hang.blind_spots import blind_spots
 from rayflake_node.hang.rank import Frame, Rank
 from rayflake_node.hang.verdict import Verdict
 from rayflake_node.hang.waits import Run
 
 _MOST_FRAMES, _MOST_STACKS = 8, 3
+_NEXT_STEP = "Run `ncclras` on a worker, and `rayflake doctor --address auto`."
 
 
 def ranks_in_words(numbers: Iterable[int]) -> str:
@@ -131,7 +133,18 @@ def lines_of(verdict: Verdict) -> Iterator[str]:
     elif verdict.kind == "transport":
         yield "The job hangs: every rank has called the collective, and it does not finish."
         yield _sentence(_waiting(verdict))
-        yield "Suspect the network or a GPU. Run `ncclras` on a worker, and `rayflake doctor --address auto`."
+        if not any(call and (call.has_begun or call.group.backend == "gloo") for call in verdict.wait.waiting.values()):
+            yield "A call only queues the work, so a GPU may be stuck before it. torch's record can't say which."
+        yield f"Suspect the network or a GPU. {_NEXT_STEP}"
+    elif verdict.kind == "behind":
+        yield f"The job hangs: {who} {are} behind, with a collective that was queued and does not finish."
+        yield _sentence(_waiting(verdict))
+        yield f"The others have got further, so suspect the GPU or the link of {ranks_in_words(culprits)}. {_NEXT_STEP}"
+        yield from _stacks(run, culprits)
+    elif verdict.kind == "elsewhere":
+        yield f"The job waits for a rank that is not on this machine, among {who}."
+        yield f"{_sentence(_waiting(verdict))} {pause}"
+        yield "With no Ray cluster, the doctor sees one machine. Run it on the job's others too."
     else:
         its = "their" if len(culprits) > 1 else "its"
         is_stuck = verdict.kind == "stuck"
@@ -141,22 +154,35 @@ def lines_of(verdict: Verdict) -> Iterator[str]:
             else f"The job is slow: it waits for {who}."
         )
         yield f"{_sentence(_waiting(verdict))} {pause}"
+        yield from filter(None, [verdict.activity])
         yield from _stacks(run, culprits)
 
 
-def calm_line(run: Run) -> str:
-    return f"No rank is waited for, of the {len(run)} that meet at {next(iter(run.values())).meeting}."
+def _unseen(run: Run, verdict: Verdict | None) -> list[str]:
+    spots = blind_spots(verdict.run if verdict else run, verdict)
+    return [f"The doctor can't see all of {ranks_in_words(numbers)}: {reason}." for reason, numbers in spots.items()]
+
+
+def as_lines(run: Run, verdict: Verdict | None) -> list[str]:
+    unseen, ranks = _unseen(run, verdict), f"the {len(run)} that meet at {next(iter(run.values())).meeting}"
+    if verdict:
+        return [*lines_of(verdict), *unseen]
+    if unseen:
+        return [f"The doctor can't tell whether a rank is waited for, of {ranks}.", *unseen, *_stacks(run, run)]
+    return [f"No rank is waited for, of {ranks}."]
 
 
 def as_json(run: Run, verdict: Verdict | None) -> dict[str, Any]:
     run, first = verdict.run if verdict else run, next(iter(run.values()))
+    unseen = _unseen(run, verdict)
     calls = {
         number: call for wait in (verdict.waits if verdict else ()) for number, call in wait.waiting.items() if call
     }
     return {
         "job": first.job,
         "meeting": first.meeting,
-        "verdict": verdict and verdict.kind,
+        "verdict": verdict.kind if verdict else "unknown" if unseen else None,
+        "unseen": unseen,
         "operation": verdict and verdict.wait.operation,
         "seconds": verdict and round(verdict.wait.seconds, 1),
         "waiting": sorted(verdict.wait.waiting) if verdict else [],

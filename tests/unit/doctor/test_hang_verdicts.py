@@ -1,16 +1,15 @@
 """Verdicts on runs that a test with real ranks can't stage on one machine."""
 
-import json
 from dataclasses import replace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayflake_node.hang.rank import Call, Frame, Group, Rank
-from rayflake_node.hang.recorder import read_recorder
 from rayflake_node.hang.verdict import Look, judge
 from rayflake_node.hang.waits import runs_in
-from rayflake_node.hang.wording import lines_of, ranks_in_words
+from rayflake_node.hang.wording import as_json, as_lines, ranks_in_words
 
 WORLD = Group("nccl", "0", (0, 1, 2, 3))
 OWN_CODE = (Frame("/workspace/train.py", 9, "train"),)
@@ -30,7 +29,7 @@ def verdict_on(*ranks):
     [run] = runs_in(ranks).values()
     verdict, looks_again = judge([Look(second, run) for second in range(15)])
     assert not looks_again
-    return verdict, "\n".join(lines_of(verdict)) if verdict else ""
+    return verdict, "\n".join(as_lines(run, verdict))
 
 
 def test_other_shapes_are_a_mismatch():
@@ -90,24 +89,80 @@ def test_the_dead_of_an_earlier_run_make_no_run():
     assert run[0].is_alive
 
 
-def test_the_recorder_gives_each_groups_oldest_unfinished_call():
-    def entry(number, second, state):
-        return {
-            "process_group": ["0", "default_pg"],
-            "collective_seq_id": number,
-            "profiling_name": "nccl:all_reduce",
-            "time_created_ns": second * 10**9,
-            "input_sizes": [[8]],
-            "input_dtypes": ["Float"],
-            "state": state,
-            "retired": state == "completed",
-            "is_p2p": False,
-        }
+def within(*functions, file="/workspace/train.py"):
+    return (*OWN_CODE, *(Frame(file, 1, function) for function in functions))
 
-    entries = [entry(99, 1, "scheduled"), entry(1, 10, "completed"), entry(2, 14, "started"), entry(3, 15, "scheduled")]
-    read = read_recorder([b"{}", json.dumps({"entries": entries}).encode()], {"0": [0, 1, 2, 3]}, now=20, since=5)
-    assert read["calls"] == (Call(WORLD, 2, "all_reduce", "Float[8]", 6),)
-    assert (read["last_numbers"], read["longest_pause"]) == ({WORLD: 3}, 4)
+
+RAYS = "/usr/lib/ray/train/v2/_internal/execution/context.py"
+
+
+@pytest.mark.parametrize(
+    ("stack", "seconds", "kind"),
+    [
+        (within("save", "_save", file="/usr/lib/torch/serialization.py"), 300, "slow"),
+        (within("write_checkpoint"), 300, "slow"),
+        (within("report", "_upload_checkpoint", file=RAYS), 300, "slow"),
+        (within("write_checkpoint"), 7200, "stuck"),
+        (within("checkpoint", file="/usr/lib/torch/utils/checkpoint.py"), 300, "stuck"),
+        (within("report", "_sync_checkpoint_dir_name_across_ranks", file=RAYS), 300, "mismatch"),
+    ],
+)
+def test_a_long_first_checkpoint_is_no_hang(stack, seconds, kind):
+    verdict, _ = verdict_on(rank(0, stack=stack), *(waiting(at, seconds=seconds) for at in (1, 2, 3)))
+    assert verdict.kind == kind
+
+
+def test_the_name_of_a_function_that_all_ranks_are_in_excuses_none():
+    shared = within("train_and_save")
+    verdict, _ = verdict_on(rank(0, stack=shared), *(waiting(at, stack=shared) for at in (1, 2, 3)))
+    assert verdict.kind == "stuck"
+
+
+@pytest.mark.parametrize(
+    ("at_look", "words"),
+    [
+        (lambda second: {"io_bytes": second * 10**7}, "it read or wrote"),
+        (lambda second: {"stack": within("forward" if second % 2 else "score")}, "its stack changes"),
+    ],
+)
+def test_a_rank_that_is_seen_to_work_is_only_slow(at_look, words):
+    others = {at: waiting(at, seconds=300) for at in (1, 2, 3)}
+    looks = [Look(second, {0: rank(0, **at_look(second)), **others}) for second in range(5)]
+    assert judge(looks[:2])[1]
+    verdict, looks_again = judge(looks)
+    assert (verdict.kind, looks_again) == ("slow", False)
+    assert words in verdict.activity
+
+
+def test_with_no_cluster_the_ranks_of_other_machines_are_not_gone():
+    verdict, text = verdict_on(*(waiting(at, has_unasked_peers=True) for at in (0, 1)))
+    assert (verdict.kind, verdict.culprits) == ("elsewhere", (2, 3))
+    assert "sees one machine" in text
+    verdict, _ = verdict_on(waiting(0, has_unasked_peers=True), rank(1, has_unasked_peers=True))
+    assert (verdict.kind, verdict.culprits) == ("stuck", (1,))
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"answers": False}, "compiled code holds Python's lock"),
+        ({"quiet_seconds": 60}, "CUDA graph"),
+        ({"quiet_seconds": 60, "has_open_transfer": True}, "send or recv"),
+        ({"unseen": ("torch has no record of the backend mpi",)}, "backend mpi"),
+    ],
+)
+def test_where_it_cannot_see_it_says_so(fields, words):
+    run = {at: rank(at, **fields) for at in range(4)}
+    verdict, text = verdict_on(*run.values())
+    assert as_json(run, verdict)["verdict"] == "unknown"
+    assert words in text
+    assert "No rank is waited for" not in text
+
+
+@pytest.mark.parametrize("fields", [{"quiet_seconds": 1}, {"quiet_seconds": 600, "stack": ()}])
+def test_a_run_that_moves_or_has_nothing_to_do_is_healthy(fields):
+    run = {at: rank(at, **fields) for at in range(4)}
+    assert as_json(run, verdict_on(*run.values())[0])["verdict"] is None
 
 
 @settings(derandomize=True)

@@ -1,8 +1,8 @@
 """Lets `rayflake doctor --hang` ask a rank where it stands.
 
-An image has this file as the module `rayflake_witness`, and every Python there calls `install`. Nothing more happens
-until a process calls torch's `init_process_group`. From then on one thread waits at a socket that only its user can
-reach. torch's flight recorder can be read from inside the process alone, and Gloo has no way to ask for it.
+An image has this file as the module `rayflake_rank_thread`, and every Python there calls `install`. Nothing more
+happens until a process calls torch's `init_process_group`. From then on one thread waits at a socket that only its
+user can reach. torch's flight recorder can be read from inside the process alone.
 """
 
 # Each import costs every start of Python, so the others are made where they are needed.
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 _C10D = "torch.distributed.distributed_c10d"
 _PR_SET_PTRACER, _ANY_PROCESS = 0x59616D61, -1
-_BACKENDS_DUMPS = ("_dump_fr_trace", "_dump_nccl_trace")
 _DAY, _REFUSED = 24 * 3600, 111
 ASK_STATE, ASK_DUMP = b"s", b"d"
 
@@ -38,9 +37,31 @@ def _stack(frame: "FrameType | None") -> "list[tuple[str, int, str]]":
     return frames[::-1]
 
 
-def _dumps(ending: str) -> list[bytes]:
+def _backends() -> list[str]:
+    """By the names that they give themselves: from torch 2.15 on, who asks for "nccl" gets "nccl2"."""
+    names = set()
+    for group in list(sys.modules[_C10D]._world.pg_names):
+        names |= {group._get_backend(device).name() for device in group._device_types} or {group.name()}
+    return sorted(name.replace(":", "_") for name in names)
+
+
+def _dump(backend: str, *, as_json: bool) -> "bytes | None":
+    """Each backend has a recorder of its own, if this torch records it at all."""
+    import json
+    import pickle
+
     bindings = sys.modules["torch"]._C._distributed_c10d
-    return [getattr(bindings, name + ending)() for name in _BACKENDS_DUMPS if hasattr(bindings, name + ending)]
+    name = "_dump_nccl_trace" if backend == "nccl" else "_dump_fr_trace"
+    function = getattr(bindings, name + "_json" * as_json, None)
+    try:
+        if function and backend in ("nccl", "gloo"):
+            return bytes(function())
+        if function:
+            return bytes(function(backend=backend))
+        # torch 2.4 has only the pickle.
+        return json.dumps(pickle.loads(getattr(bindings, name)(includeStackTraces=False))).encode()
+    except (AttributeError, TypeError):
+        return None
 
 
 def _state() -> list[bytes]:
@@ -53,8 +74,14 @@ def _state() -> list[bytes]:
     frames = {ident: frame for ident, frame in sys._current_frames().items() if ident != threading.get_ident()}
     groups = {name: list(world.pg_group_ranks.get(group, ())) for group, name in list(world.pg_names.items())}
     threads = [(names.get(ident, ""), _stack(frame)) for ident, frame in frames.items()]
-    dumps = _dumps("_json")
-    return [json.dumps({"now": time.time(), "threads": threads, "groups": groups}).encode(), *dumps]
+    backends = _backends()
+    dumps = [_dump(backend, as_json=True) or b"{}" for backend in backends]
+    state = {"now": time.time(), "threads": threads, "groups": groups, "backends": backends}
+    return [json.dumps(state).encode(), *dumps]
+
+
+def _pickles() -> list[bytes]:
+    return list(filter(None, (_dump(backend, as_json=False) for backend in _backends())))
 
 
 def _serve(server: "socket.socket") -> None:
@@ -69,11 +96,11 @@ def _serve(server: "socket.socket") -> None:
         with connection, suppress(Exception):
             connection.settimeout(30)
             question = connection.recv(1)
-            for part in _state() if question == ASK_STATE else _dumps("") if question == ASK_DUMP else []:
+            for part in _state() if question == ASK_STATE else _pickles() if question == ASK_DUMP else []:
                 connection.sendall(len(part).to_bytes(8, "big") + part)
 
 
-class _Witness:
+class _Listener:
     def __init__(self) -> None:
         import atexit
         import ctypes
@@ -88,7 +115,7 @@ class _Witness:
         server = socket.socket(socket.AF_UNIX)
         server.bind(f"{self._path}.socket")
         server.listen(64)
-        threading.Thread(target=_serve, args=(server,), name="rayflake-witness", daemon=True).start()
+        threading.Thread(target=_serve, args=(server,), name="rayflake-rank-thread", daemon=True).start()
         # A data loader's worker would keep the socket open, and so make a dead rank look alive.
         os.register_at_fork(after_in_child=server.close)
         atexit.register(self._leave)
@@ -112,6 +139,7 @@ class _Witness:
             "meeting": meeting if method.startswith("env://") else method.removeprefix("tcp://").partition("?")[0],
             "job": os.environ.get("RAY_JOB_ID"),
             "since": time.time(),
+            "local_world_size": os.environ.get("LOCAL_WORLD_SIZE"),
             # Those that it opens later are the process group's.
             "descriptors": [int(name) for name in os.listdir("/proc/self/fd") if _is_socket(name)],  # noqa: PTH208
         }
@@ -149,19 +177,27 @@ def _is_socket(descriptor: str) -> bool:
         return False
 
 
+def _switch_on_an_old_recorder() -> None:
+    """Before 2.8, torch reads only the variable's old name. Later ones warn of it, so the image can't set it."""
+    size = os.environ.get("TORCH_FR_BUFFER_SIZE")
+    if size and not hasattr(sys.modules["torch"]._C._distributed_c10d, "_dump_fr_trace"):
+        os.environ.setdefault("TORCH_NCCL_TRACE_BUFFER_SIZE", size)
+
+
 def _watch(c10d: "ModuleType") -> None:
     import functools
     import inspect
     from contextlib import suppress
 
-    original, witnesses = c10d.init_process_group, {}
+    original, listeners = c10d.init_process_group, {}
 
     @functools.wraps(original)
     def init_process_group(*arguments: "Any", **options: "Any") -> "Any":
         with suppress(Exception):
-            if os.getpid() not in witnesses:
-                witnesses[os.getpid()] = _Witness()
-            witnesses[os.getpid()].announce(inspect.signature(original).bind(*arguments, **options).arguments)
+            _switch_on_an_old_recorder()
+            if os.getpid() not in listeners:
+                listeners[os.getpid()] = _Listener()
+            listeners[os.getpid()].announce(inspect.signature(original).bind(*arguments, **options).arguments)
         return original(*arguments, **options)
 
     vars(c10d)["init_process_group"] = init_process_group
@@ -170,20 +206,31 @@ def _watch(c10d: "ModuleType") -> None:
 class _Finder:
     """Finds nothing itself. It only learns when torch has defined `init_process_group`."""
 
+    _is_asking = False
+
     def find_spec(self, name: str, path: "Sequence[str] | None", target: "Any" = None) -> "ModuleSpec | None":
-        if name != _C10D:
+        if name != _C10D or self._is_asking or name in sys.modules:
             return None
-        others = (each.find_spec(name, path, target) for each in sys.meta_path if each is not self)
-        spec = next(filter(None, others), None)
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
+        import importlib.util
+        from contextlib import suppress
+
+        # Python knows how to ask each kind of finder. It asks this one again, and so may the others.
+        self._is_asking = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._is_asking = False
+        # A loader that can't be watched must still load.
+        with suppress(AttributeError, TypeError):
+            loader: Any = spec and spec.loader
+            execute = loader.exec_module
 
             def exec_module(module: "ModuleType") -> None:
                 execute(module)
-                if module.__name__ == _C10D:
+                if module.__name__ == _C10D and hasattr(module, "init_process_group"):
                     _watch(module)
 
-            vars(spec.loader)["exec_module"] = exec_module
+            vars(loader)["exec_module"] = exec_module
         return spec
 
 
