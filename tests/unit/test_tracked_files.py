@@ -91,7 +91,12 @@ def test_with_no_repository_all_goes_in_but_what_is_ignored_or_a_tools_own(tmp_p
 
 @pytest.mark.parametrize("place", [".", "projects/one"])
 def test_a_checkout_its_worktree_and_its_archive_give_one_digest(tmp_path, inputs_of, place):
-    files = {".gitignore": "*.png\nout/\n", ".gitattributes": "/slides export-ignore\n* text=auto\n", "go.sh": ""}
+    files = {
+        ".gitignore": "*.png\nout/\n",
+        ".gitattributes": "/slides export-ignore\n*.txt export-subst\n",
+        "go.sh": "",
+    }
+    files[".git_archival.txt"] = "node: $Format:%H$"
     top = tmp_path / "top"
     folder = with_a_lock(project(top / place, "a.png", "out/kept.py", "slides/a.md", "lib/net.py", files=files))
     (folder / "go.sh").chmod(0o750)
@@ -191,6 +196,7 @@ def test_a_large_file_that_include_names_goes_in(tmp_path, inputs_of):
     os.truncate(folder / "data/a.bin", 11 * MIB)
     inputs = inputs_of(folder)
     assert (taken(inputs), inputs.findings) == (["data/a.bin"], [])
+    assert summary_line(inputs.files).startswith("Code: took 3 files, 11 MiB (data/, ")
 
 
 def test_an_lfs_pointer_stays_out_and_stops_no_build(tmp_path, inputs_of):
@@ -210,6 +216,20 @@ def test_what_dockerignore_leaves_out_stops_no_build(tmp_path, inputs_of):
     folder = project(tmp_path, "net/__init__.py", "tools/__init__.py", "tools/plot.py", "README.md", files=files)
     (folder / "net/README.md").symlink_to("../README.md")
     assert list(found(inputs_of(commit_all(folder)))) == ["link:net/README.md", "import:tools"]
+
+
+def test_a_hidden_file_that_dockerignore_leaves_out_is_named(tmp_path, inputs_of):
+    inputs = inputs_of(project(tmp_path, "fit.py", ".root", files={".dockerignore": ".r*"}))
+    assert summary_line(inputs.files).endswith("Left what .dockerignore names: .root")
+
+
+def test_outputs_that_the_user_may_not_read_are_left_and_named(tmp_path, inputs_of, monkeypatch):
+    folder = project(tmp_path, "fit.py", "last.pt", "runs/1/log.txt")
+    # A stand-in for another user's files, since root may read all.
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path).name not in ("last.pt", "runs"))
+    inputs = inputs_of(folder)
+    assert taken(inputs) == ["fit.py"]
+    assert summary_line(inputs.files).endswith("you may not read: runs/, last.pt")
 
 
 def test_a_tracked_link_to_a_volume_goes_in_with_a_warning(tmp_path, inputs_of):

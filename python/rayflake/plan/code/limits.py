@@ -60,7 +60,8 @@ def check_count(root: Path, names: Collection[str]) -> None:
         )
 
 
-def check_amount(root: Path, names: Collection[str]) -> None:
+def check_amount(root: Path, names: Collection[str]) -> dict[str, int]:
+    """Returns the size of each."""
     check_count(root, names)
     sizes = {name: os.lstat(f"{root}/{name}").st_size for name in names}
     if (total := sum(sizes.values())) > MAX_BYTES:
@@ -70,3 +71,4 @@ def check_amount(root: Path, names: Collection[str]) -> None:
             f"{name} alone has {size >> 20:,} MiB. Narrow `include` or add to `exclude` under [tool.rayflake]; "
             f"{_WHERE_DATA_BELONGS}"
         )
+    return sizes

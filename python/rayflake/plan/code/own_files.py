@@ -36,6 +36,8 @@ class OwnFiles:
     folders: dict[str, Choice]
     # Of each step that names any.
     steps: dict[str, Choice]
+    # Of all of those, from the project's folder.
+    sizes: dict[str, int]
     # The Python packages of an own package of which `include` takes none.
     packages_left: list[str]
     # Where the code of the installed packages is likely to lie.
@@ -136,12 +138,16 @@ def choose_own_files(project: Project, outline: Outline) -> OwnFiles:
     git, docker = git_view(project), DockerIgnores(project.folder, project.folder)
     usual = Usual(git, _CODE) if project.settings.takes_usual_files else None
     code = _choose(project, outline, [git, git.does_not_export, docker], usual)
+    # `git archive` writes the commit into it, for setuptools-scm.
+    for name in [name for name in code.found if name.endswith(".git_archival.txt")]:
+        code.drop(name, code.excluded)
     own_source = _own_source(project, outline, code, git, docker) if outline.runs_a_backend else None
     paths = {each.origin.path for each in outline.local if isinstance(each.origin, FromFolder)}
     folders = {path: _folder(project, path) for path in sorted(paths)}
     steps = {step.name: files_of_step(project, step) for step in project.settings.step if step.files}
     prefixed = [("", own_source or code), *((f"{path}/", each) for path, each in folders.items())]
     prefixed += [("", each) for each in steps.values()]
-    check_amount(project.folder, {os.path.normpath(start + name) for start, each in prefixed for name in each.files})
+    names = {os.path.normpath(start + name) for start, each in prefixed for name in each.files}
+    sizes = check_amount(project.folder, names)
     left, packages = list(_packages_left(project, outline, code)), _package_folders(project, outline)
-    return OwnFiles(code, own_source, folders, steps, left, packages, bool(usual), docker, git)
+    return OwnFiles(code, own_source, folders, steps, sizes, left, packages, bool(usual), docker, git)

@@ -1,6 +1,6 @@
 """What a build says of the project's files: what it took, and what it left and why."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, filterfalse
 
 from rayflake.plan.code.own_files import OwnFiles
@@ -9,7 +9,7 @@ from rayflake.plan.code.select import Ignores
 from rayflake_core.audit.finding import printable
 
 _MOST_NAMES = 8
-_MOST_NAMES_LEFT = 24
+_MOST_UNTRACKED = 24
 _USUAL_LENGTH = 24
 _needs_no_mention = Anywhere([".*", *RULES["ofTheProject"]])
 
@@ -26,35 +26,40 @@ def among(names: Iterable[str], ignores: Ignores) -> list[str]:
     return [name for name in names if ignores(name.rstrip("/"), is_folder=name.endswith("/"))]
 
 
-def _left_by_reason(files: OwnFiles) -> dict[str, list[str]]:
-    """What is nearest to the top is likeliest to be missed, and comes first."""
-    code, git, takes_usual_files = files.code, files.git, files.takes_usual_files
-    rest = sorted(code.left, key=lambda name: (name.rstrip("/").count("/"), not name.endswith("/"), name))
-    reasons: dict[str, Ignores] = {
-        "git ignores": git,
-        ".dockerignore names": files.docker,
-        ".gitattributes marks `export-ignore`": git.does_not_export,
-        "git does not track": lambda path, *, is_folder: takes_usual_files and not git.tracks(path),
-        "is not the project's own" if takes_usual_files else "`include` does not name": lambda path, *, is_folder: True,
-    }
-    found = {}
-    for reason, holds in reasons.items():
-        found[reason] = among(rest, holds)
-        rest = list(filterfalse(set(found[reason]).__contains__, rest))
-    return {reason: names for reason, names in reversed(found.items()) if names}
+def _lines_on_what_is_left(files: OwnFiles) -> Iterator[str]:
+    # What is nearest to the top is likeliest to be missed.
+    rest = sorted(files.code.left, key=lambda name: (name.rstrip("/").count("/"), not name.endswith("/"), name))
+
+    def take(holds: Ignores) -> list[str]:
+        names = among(rest, holds)
+        rest[:] = filterfalse(set(names).__contains__, rest)
+        return names
+
+    def line(reason: str, names: list[str], most: int = _MOST_NAMES) -> list[str]:
+        return [f"  Left what {reason}: {listed(names, most)}"] if names else []
+
+    def but_hidden(names: list[str]) -> list[str]:
+        return [name for name in names if not _needs_no_mention(name.rstrip("/"))]
+
+    ignored, by_docker, unexported = map(take, (files.git, files.docker, files.git.does_not_export))
+    if files.takes_usual_files:
+        yield from line(
+            "git does not track", take(lambda path, *, is_folder: not files.git.tracks(path)), _MOST_UNTRACKED
+        )
+        yield from line("a tool wrote, or you may not read", but_hidden(rest))
+    else:
+        yield from line("`include` does not name", but_hidden(rest))
+    yield from line(".gitattributes marks `export-ignore`", unexported)
+    yield from line(".dockerignore names", by_docker)
+    yield from line("git ignores", but_hidden(ignored))
 
 
 def summary_line(files: OwnFiles) -> str:
-    code = files.code
+    names = files.code.files
     tops = sorted(
-        {"".join(name.partition("/")[:2]) for name in code.files}, key=lambda top: (top[0] == ".", top[-1] != "/", top)
+        {"".join(name.partition("/")[:2]) for name in names}, key=lambda top: (top[0] == ".", top[-1] != "/", top)
     )
-    took = f"{len(code.files):,} file{'s' * (len(code.files) != 1)} ({listed(tops)})" if code.files else "no file"
-    lines = [f"Code: took {took}."]
-    for reason, names in _left_by_reason(files).items():
-        is_a_surprise = reason == "git does not track"
-        if mentioned := [name for name in names if is_a_surprise or not _needs_no_mention(name.rstrip("/"))]:
-            lines.append(
-                f"  Left what {reason}: {listed(mentioned, _MOST_NAMES_LEFT if is_a_surprise else _MOST_NAMES)}"
-            )
-    return "\n".join(lines)
+    mebibytes = sum(files.sizes[name] for name in names) >> 20
+    size = f", {mebibytes:,} MiB" if mebibytes else ""
+    took = f"{len(names):,} file{'s' * (len(names) != 1)}{size} ({listed(tops)})" if names else "no file"
+    return "\n".join([f"Code: took {took}.", *_lines_on_what_is_left(files)])

@@ -76,8 +76,12 @@ def _is_nix_result(entry: os.DirEntry[str]) -> bool:
     return entry.name.partition("-")[0] == "result" and entry.is_symlink() and Path(entry).readlink().is_absolute()
 
 
+def _is_readable(entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() or os.access(entry, os.R_OK | os.X_OK * entry.is_dir())
+
+
 def _is_script(entry: os.DirEntry[str]) -> bool:
-    if "." in entry.name or not entry.is_file() or not os.access(entry, os.R_OK):
+    if "." in entry.name or not entry.is_file(follow_symlinks=False) or not _is_readable(entry):
         return False
     with Path(entry).open("rb") as file:
         return file.read(2) == b"#!"
@@ -136,11 +140,11 @@ class _Selection:
         is_tracked = folder.is_tracked and self._usual is not None and self._usual.git.tracks(path)
         is_included, may_be_code = self._includes.cover(path), self._may_be_code(folder, path)
         is_code = may_be_code and (folder.in_package or self._is_named_as_code(path) or _is_script(entry))
-        if not (is_tracked or is_included or is_code):
-            may_hold_code = is_folder and may_be_code and os.access(entry, os.R_OK | os.X_OK)
-            if not (may_hold_code or (is_folder and self._includes.lead_through(path))):
-                choice.left.append(shown)
-                return
+        is_needed = is_included or is_code or (is_folder and self._includes.lead_through(path))
+        # A container may have left its outputs as root's.
+        if not (is_needed or ((is_tracked or (is_folder and may_be_code)) and _is_readable(entry))):
+            choice.left.append(shown)
+            return
 
         ignoring = [each for each in folder.ignores if each(path, is_folder=is_folder)]
         is_asked_for = choice.asked.spell_out(path)
