@@ -92,7 +92,7 @@ def test_with_no_repository_all_goes_in_but_what_is_ignored_or_a_tools_own(tmp_p
 @pytest.mark.parametrize("place", [".", "projects/one"])
 def test_a_checkout_its_worktree_and_its_archive_give_one_digest(tmp_path, inputs_of, place):
     files = {
-        ".gitignore": "*.png\nout/\n",
+        ".gitignore": "*.png\nout/\n*.lock\n",
         ".gitattributes": "/slides export-ignore\n*.txt export-subst\n",
         "go.sh": "",
     }
@@ -105,6 +105,7 @@ def test_a_checkout_its_worktree_and_its_archive_give_one_digest(tmp_path, input
     assert "a.png, out/kept.py" in found(inputs_of(folder))["ignored:rayflake.lock"]
 
     assert record_committed(load_project(folder))
+    git(folder, "add", "--force", "rayflake.lock")
     commit_all(top)
     git(top, "worktree", "add", tmp_path / "linked")
     project(folder, "b.png", "out/run.py", "dump.csv")

@@ -9,7 +9,8 @@ from rayflake.locks.recheck import recheck
 from rayflake.locks.record import FILE_NAME
 from rayflake.locks.renew import Update, renew_with_variants
 from rayflake.model.project import Project, load_project, variants_of
-from rayflake.plan.code.committed import git_view, record_committed
+from rayflake.plan.code.committed import record_committed
+from rayflake.plan.code.git_ignores import GitIgnores
 from rayflake.plan.planner import plan_as_far_as_possible
 from rayflake_core.errors import UserError
 
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         changes = renew_with_variants(project, update, lambda image: lock_steps(image, update))
         changes += record_committed(project)
         print("\n".join(changes) or "The locks are up to date; no pin moved.")
-        if git_view(project)(FILE_NAME, is_folder=False):
+        if GitIgnores(project.folder)(FILE_NAME, is_folder=False):
             print(
                 f"warning: git ignores {FILE_NAME}, and a build from a clean checkout needs it. Add the line "
                 f"`!{FILE_NAME}` to .gitignore, and commit the file.",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rayflake.locks.record import whole_record, write_record
+from rayflake.locks.record import FILE_NAME, whole_record, write_record
 from rayflake.model.project import Project
 from rayflake.plan.code.git_ignores import GitIgnores
 from rayflake.plan.code.repository import ask_git
@@ -16,7 +16,9 @@ def git_view(project: Project, root: Path | None = None) -> GitIgnores:
     git = GitIgnores(root := root or project.folder)
     if git.repository is not None:
         return git
-    return GitIgnores(root, [os.path.relpath(project.folder / name, root) for name in whole_record(project).committed])
+    # The lock is committed after it is written, so it can't list itself.
+    names = (FILE_NAME, *whole_record(project).committed)
+    return GitIgnores(root, [os.path.relpath(project.folder / name, root) for name in names])
 
 
 def committed_though_ignored(project: Project, git: GitIgnores) -> list[str] | None:
@@ -24,7 +26,7 @@ def committed_though_ignored(project: Project, git: GitIgnores) -> list[str] | N
     arguments = "ls-files", "-z", "--cached", "--ignored", "--exclude-per-directory=.gitignore"
     listed = ask_git(project.folder, *arguments) if git.repository else None
     # JSON can't hold a name that is not UTF-8.
-    return None if listed is None else sorted(set(listed.decode(errors="replace").split("\0")[:-1]))
+    return None if listed is None else sorted(set(listed.decode(errors="replace").split("\0")) - {"", FILE_NAME})
 
 
 def record_committed(project: Project) -> list[str]:
