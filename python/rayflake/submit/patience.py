@@ -14,7 +14,7 @@ _WATCHED_S = 60
 def once_it_lasts(reason: Reason, lasted_s: float, patience_s: int) -> Reason:
     if lasted_s >= patience_s:
         return structs.replace(reason, fatal=True)
-    wait = f"This may pass, and is given {patience_s // 60} minutes."
+    wait = f"This may pass, so a job that has not started gets {patience_s // 60} minutes."
     return structs.replace(reason, advice=f"{wait} If it lasts: {reason.advice}" if reason.advice else wait)
 
 

@@ -1,12 +1,15 @@
-"""A RayJob outlives the streams of its log, under the real KubeRay. The image has ray[default] alone."""
+"""A healthy job outlives faults that pass, under the real KubeRay. The image has ray[default] alone."""
 
+import os
 import re
+import shutil
 import time
+from contextlib import contextmanager
 
 import pytest
 
 from support.kubernetes import kuberay
-from support.kubernetes.node import running_node
+from support.kubernetes.node import REGISTRY, running_node
 from support.kubernetes.ray_cluster import Deployment
 from support.kubernetes.shared_cluster import push_project, ray_project
 from support.kubernetes.submitter import Submitter
@@ -39,8 +42,18 @@ def image(node, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def tidy_namespace(node):
     yield
-    node.kubectl("delete", "rayjobs,rayclusters,jobs", "--all")
-    node.kubectl("delete", "pods", "--all", "--now")
+    node.kubectl("delete", "rayjobs,rayclusters,jobs", "--all", "--all-namespaces")
+    node.kubectl("delete", "pods", "--all", "--all-namespaces", "--force", "--grace-period=0")
+
+
+@contextmanager
+def user_of(node, namespace, folder):
+    user = Submitter(node, namespace, small_project(folder / "project"), folder)
+    user.connect()
+    try:
+        yield user
+    finally:
+        user.disconnect()
 
 
 def head_of(node):
@@ -50,7 +63,8 @@ def head_of(node):
 
 def cut_connections_to(node, port):
     """Those in the head's pod, as a reset from the network does."""
-    pid = node.run("sh", "-c", "grep --files-with-matches -sx gcs_server /proc/*/comm || true").stdout.split("/")[2]
+    found = node.run("sh", "-c", "grep --files-with-matches -sx gcs_server /proc/*/comm || true").stdout
+    pid = max(map(int, re.findall(r"\d+", found)))
     cut = node.run(
         "nsenter", "--net", f"--target={pid}", "ss", "--kill", "-Ht", "state", "established", f"sport = {port}"
     )
@@ -93,22 +107,50 @@ def test_a_manifests_job_outlives_cut_connections(node, image):
 
 def test_a_submitted_job_outlives_a_byte_that_is_no_text(node, image, tmp_path):
     """Ray's own stream closes at that byte, as if the job had ended."""
-    user = Submitter(node, "default", small_project(tmp_path / "project"), tmp_path)
-    command = f"printf 'caf\\351\\n'; {COUNT}; exit 3"
-    user.connect()
-    try:
-        with user.following("submit", "--name=odd", f"--image={image}", *SIZE, "--", "bash", "-c", command) as job:
-            node.wait_for("the job", lambda: node.get("rayjobs")["items"])
-            node.wait_for(
-                "its start",
-                lambda: node.get("rayjob", "odd").get("status", {}).get("jobStatus") == "RUNNING",
-                timeout=600,
-            )
-            see_out(node, "odd")
-            assert job.finish() == 3
-            log = job.read("stdout")
-    finally:
-        user.disconnect()
+    submit = (
+        "submit",
+        "--name=odd",
+        f"--image={image}",
+        *SIZE,
+        "--",
+        "bash",
+        "-c",
+        f"printf 'caf\\351\\n'; {COUNT}; exit 3",
+    )
+    with user_of(node, "default", tmp_path) as user, user.following(*submit) as job:
+        node.wait_for_success("kubectl", "wait", "rayjob/odd", "--for=jsonpath={.status.jobStatus}=RUNNING")
+        see_out(node, "odd")
+        assert job.finish() == 3
+        log = job.read("stdout")
     assert log.startswith("caf\ufffd\nline 1\n")
     assert log.endswith("\ndone\n")
     assert_counts_once(log)
+
+
+def test_a_refused_pod_and_a_lacking_image_that_are_set_right_end_no_job(node, image, tmp_path):
+    node.add_namespace("late")
+    submit = "submit", f"--image={REGISTRY}/trainer:late", "--user=root", *SIZE, "--", "echo", "trained"
+    with user_of(node, "late", tmp_path) as user, user.following(*submit) as job:
+        job.wait_for("violates PodSecurity")
+        node.kubectl("label", "namespace", "late", "pod-security.kubernetes.io/enforce-")
+        job.wait_for("can't pull the image")
+        plain = "--src-tls-verify=false", "--dest-tls-verify=false"
+        node.run(
+            "skopeo", "--insecure-policy", "copy", *plain, f"docker://{image}", f"docker://{REGISTRY}/trainer:late"
+        )
+        assert (job.finish(), job.read("stdout")) == (0, "trained\n")
+
+
+def test_behind_a_wrappers_banner_an_expired_login_ends_the_following_alone(node, image, tmp_path, monkeypatch):
+    (tmp_path / "kubectl").write_text(f'#!/bin/sh\necho "== production =="\nexec {shutil.which("kubectl")} "$@"\n')
+    (tmp_path / "kubectl").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    node.add_namespace("expiry")
+    submit = "submit", "--name=waits", f"--image={image}", "--head-node-selectors=pool=none", *SIZE, "--", "true"
+    with user_of(node, "expiry", tmp_path) as user, user.following(*submit) as job:
+        job.wait_for("Waiting for a node for the head")
+        node.kubectl("delete", "serviceaccount", "user", "--namespace=expiry")
+        job.wait_for("`rayflake logs -f waits` follows it again")
+        assert job.finish() == 1
+        assert "Log in again" in user.rayflake("logs", "-f", "waits").stderr
+    assert node.get("rayjob", "waits", "--namespace=expiry")["status"]["jobDeploymentStatus"] == "Initializing"
