@@ -34,7 +34,7 @@ def installed_in(prefix, folder):
     names = [*MODULES, "my_app.made", "engine.made"]
     modules = json.loads(run(sys.executable, "-ISB", "-c", FIND, site_packages, folder, *names, cwd="/").stdout)
     files = (str(file.relative_to(prefix)) for file in prefix.rglob("*") if file.is_file())
-    return modules, {name for name in files if not name.startswith("lib")}
+    return modules, {name for name in files if not name.startswith(("lib", "."))}
 
 
 def unpacked(project, root):
