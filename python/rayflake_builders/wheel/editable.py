@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rayflake_builders.patchelf import Patchelf
-from rayflake_builders.wheel.from_source import Backend, make_portable
+from rayflake_builders.wheel.from_source import KNOWS_NO_VERSION, Backend, make_portable
 from rayflake_builders.wheel.import_paths import merge_into, take_roots
 from rayflake_builders.wheel.install import complete_record, install
 from rayflake_builders.wheel.reads import opened_in
@@ -31,9 +31,6 @@ except subprocess.CalledProcessError:
 _ONLY_AS_A_WHEEL = ("mesonpy",)
 # hatchling's words for a package that its settings rename.
 _REFUSES_EDITABLE = "Dev mode installations are unsupported"
-_KNOWS_NO_VERSION = re.compile(
-    "unable to detect version|Cannot find the version from SCM|not appear to be a \\w+ project"
-)
 _LITTER = re.compile(r"(^|/)(__pycache__|[^/]*\.egg-info|\.eggs|\.pdm-build|CMakeFiles)/|\.(o|c|cpp)$")
 _LIBRARY = re.compile(r"\.so(\.\d+)*$")
 
@@ -57,7 +54,7 @@ class _Editable(Backend):
     def adapt_to(self, failure: str) -> bool:
         if _REFUSES_EDITABLE in failure and self.kind == "editable":
             self.kind = "wheel"
-        elif _KNOWS_NO_VERSION.search(failure) and self.version is None:
+        elif KNOWS_NO_VERSION.search(failure) and self.version is None:
             self.version = "0.0.0"
         else:
             return super().adapt_to(failure)
@@ -95,7 +92,7 @@ def build(spec: dict[str, Any], out: Path) -> None:
     record = install(wheel, wheel.name, as_it_is, installed)
     site_packages = record.parent.parent
     roots = take_roots(site_packages, source)
-    roots += list(merge_into(roots, site_packages, folder))
+    roots = list(dict.fromkeys([*roots, *merge_into(roots, site_packages, folder)]))
 
     generated.mkdir()
     is_imported = any(root.is_relative_to(folder / "build") for root in roots)

@@ -24,6 +24,9 @@ _EVERY_GPU_NODE = "-O2 -march=x86-64-v3"
 _ASKS_FOR_RUST = re.compile(r"\b(cargo|rustc?|puccinialin)\b", re.IGNORECASE)
 _LACKS_A_CRATE = re.compile("no matching package|failed to select a version|offline mode|--offline|--locked")
 _NEEDS_NEWER_RUST = re.compile("requires rustc|feature `edition")
+KNOWS_NO_VERSION = re.compile(
+    r"unable to detect version|Cannot find the version from SCM|not appear to be a \w+ project"
+)
 # Folders and git archives carry no tags for these plugins to read.
 _VERSION_VARIABLES = (
     *("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"),
@@ -138,13 +141,18 @@ def _advice(spec: dict[str, Any], failure: str) -> str:
     if spec["rust"] and _LACKS_A_CRATE.search(failure):
         return (
             "Rust lacks a crate. It gets those of the public registry that the package's Cargo.lock names, so that "
-            "must be there and current: run `cargo generate-lockfile`. "
+            "must be current: run `cargo generate-lockfile`, and commit it. "
             "Put any other in the package with `cargo vendor`."
         )
     if spec["rust"] and _NEEDS_NEWER_RUST.search(failure):
         return "It needs a newer Rust. Run `rayflake lock --update rust`."
     if not spec["rust"] and _ASKS_FOR_RUST.search(failure):
         return 'It needs Rust. Run `rayflake lock`; if that is not enough, add "rust" to `native-packages` first.'
+    if KNOWS_NO_VERSION.search(failure):
+        return (
+            "It takes its version from git, which a build doesn't see. Set "
+            f'environment.SETUPTOOLS_SCM_PRETEND_VERSION = "1.0" under [tool.rayflake.source.{spec["name"]}].'
+        )
     missing = re.findall(r"No module named '(\w+)", failure)
     return (
         (f"It could not import {missing[-1]}. " if missing else "")
