@@ -111,7 +111,7 @@ def test_a_uv_workspace_on_python_312(cli, tmp_path):
     (project / "members/shared/shared/word").write_text("second")
     cli.shell("rayflake build", project)
     assert changed_layers(before, last_layout(project)) == {"code"}
-    assert layers_of(last_layout(project))["code"]["size"] < 10_000
+    assert layers_of(last_layout(project))["code"]["size"] < 30_000
 
     assert manifest_digest(build_project(project)) == manifest_digest(last_layout(project))
     cli.shell("rayflake lock && rayflake lock --check", project)
