@@ -1,6 +1,7 @@
-# plannerSource projectDir: the project's folder in the store, where the planner can read it.
-{ lib }:
-projectDir:
+# plannerSource projectDir overrides: the project's `folder` in the store, where the planner can read it, and a file with
+# the names of what was `leftBehind`, or null.
+{ lib, onPlanner }:
+projectDir: overrides:
 with builtins;
 let
   folder = if isPath projectDir then projectDir else toString projectDir;
@@ -25,6 +26,30 @@ let
         || lib.matches ".*/${rules.workflows}" (dirOf file));
   setsOnlyHarmlessVariables = file: name: lib.matches rules.variablesOfATask name && !lib.matches rules.variablesOfAStage name
     && lib.hasInfix "=" (readFile file) && all (lib.matches rules.harmlessVariable) (lib.splitOn "\n" (readFile file));
+
+  # So does what an ignore file or `exclude` names. Python says which files those are, from their names.
+  relative = substring (stringLength (toString folder) + 1) (-1);
+  namesUnder = place: concatLists (lib.mapAttrsToList
+    (name: type: let file = "${place}/${name}"; in
+      if file == gitFolder || !mayBeCopied file type then [ ] else if type == "directory" then namesUnder file else [ (relative file) ])
+    (readDir place));
+  names = namesUnder (toString folder);
+  isDefining = name: isNamedIn (rules.ofTheProject ++ rules.buildScripts ++ rules.mayNameAnIndex ++ rules.requirements) (baseNameOf name)
+    || lib.matches "(.*/)?requirements/[^/]*[.](txt|in)" name;
+  isAlwaysCopied = name: isDefining name || lib.matches "[.]git/.*|(.*/)?([.]gitignore|[.]gitattributes|(Dockerfile)?[.]dockerignore)" name;
+  copyOf = isWanted: path {
+    path = folder;
+    name = "source";
+    filter = file: type: mayBeCopied file type && (type == "directory" || isAlwaysCopied (relative file) || isWanted (relative file));
+  };
+  leftBehind = onPlanner "rayflake.plan.code.left_behind" {
+    name = "rayflake-left-behind";
+    request = toJSON { definitions = copyOf (_: false); overrides = lib.plainJson overrides; };
+    names = concatStringsSep "\n" (filter (name: !isAlwaysCopied name) names);
+    defining = concatStringsSep "\n" (filter isDefining names);
+    passAsFile = [ "names" "defining" ];
+  };
+  isLeft = lib.genAttrs (lib.splitOn "\n" (unsafeDiscardStringContext (readFile leftBehind))) (_: true);
 in
-if lib.hasPrefix "${storeDir}/" (toString folder) then inFlake
-else path { path = folder; name = "source"; filter = mayBeCopied; }
+if lib.hasPrefix "${storeDir}/" (toString folder) then { folder = inFlake; leftBehind = null; }
+else { folder = copyOf (name: !isLeft ? ${name}); inherit leftBehind; }
