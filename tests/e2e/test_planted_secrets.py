@@ -14,9 +14,10 @@ from pathlib import Path
 import pytest
 
 from rayflake.registry.image import open_image
+from rayflake_core.trees import files_under
 from support.indexes import asking_for, write_pages
 from support.made_up_tokens import made_up_token
-from support.nix import ROOT, build_project, copy_of, nix_build, nix_string
+from support.nix import ROOT, build_expression, build_project, call, copy_of, nix_build, nix_string, packages_of
 from support.process import run
 from support.projects import assert_refused, commit_all, git, make_wheel, manifest_digest, rayflake, write_files
 from support.web import serving_folder
@@ -46,11 +47,17 @@ def new_wheel(folder, name):
 
 def uv_project(folder, planted, site, stack):
     wheel = new_wheel(site, "six")
-    address = stack.enter_context(serving_folder(site, asking_for("me", planted["dependency's password"])))
+    query = "?token=" + planted["dependency's query"]
+
+    class Guarded(asking_for("me", planted["dependency's password"])):
+        def send_head(self):
+            return super().send_head() if self.path.endswith(query) else self.send_error(403)
+
+    address = stack.enter_context(serving_folder(site, Guarded))
     with_login = address.replace("//", "//me:{}@".format(planted["dependency's password"]))
     commit_all(
         write_files(
-            folder, {"pyproject.toml": f'{HEAD}dependencies = ["six @ {with_login}/{wheel.name}"]\n{HATCHLING}'}
+            folder, {"pyproject.toml": f'{HEAD}dependencies = ["six @ {with_login}/{wheel.name}{query}"]\n{HATCHLING}'}
         )
     )
     # git refuses another user's repository.
@@ -149,6 +156,22 @@ def test_no_planted_secret_is_found(make, tmp_path):
     results.append(rayflake("manifest", "rayjob", *options, cwd=project, check=False))
     assert_refused(results[-1], "--env-from-secret")
     assert leaks(project, planted, older, "".join(each.stdout + each.stderr for each in results)) == []
+
+
+def test_mkimage_copies_no_ignored_or_excluded_file_into_the_store_and_still_misses_it(tmp_path):
+    kept = {"pyproject.toml": f'{HEAD}[tool.uv]\n[tool.rayflake]\nexclude = ["notes"]', ".gitignore": "local.py"}
+    kept |= {"train.py": f"# {secrets.token_hex()}", ".env.judge": "API_KEY=dummy\r\n"}
+    left = dict.fromkeys(["local.py", "notes/a.txt", ".env-prod", ".env.other", "site.key~"], "DB=sesame")
+    rayflake("lock", project := write_files(tmp_path / "project", kept | left))
+    assert packages_of(project)
+    copies = [
+        file.parent for file in Path("/nix/store").glob("*-source/train.py") if file.read_text() == kept["train.py"]
+    ]
+    assert [{str(file.relative_to(copy)) for file in files_under(copy)} for copy in copies] == [
+        {*kept, "uv.lock", "rayflake.lock"}
+    ]
+    refusal = build_expression(call("mkImage", write_files(project, {"train.py": "import local"})), check=False)
+    assert "[import:" in refusal.stderr
 
 
 def test_every_way_to_build_chooses_the_same_files_and_what_rayflake_wrote_is_not_among_them(tmp_path):

@@ -96,6 +96,8 @@ def test_in_a_file_a_random_value_beside_such_a_name_counts(line):
         f"docker://ubuntu:24.04@sha256:{made_up_token('wandb-hex')}",
         "http://host:8080?mail=me@host.test",
         f"https://{made_up_token('wandb-hex')}@o1.ingest.sentry.io/2",
+        f"ssh://{PASSWORD}@host.test",
+        f'token="{PASSWORD}..."',
         "ssh://git@host.test:22/a.git@v1",
         "token = self.DeepseekV3ForCausalLM2Bv7.next",
         'eos_token: "<|im_end|>"\npassword: hunter2',
@@ -173,7 +175,7 @@ def test_a_workflow_that_scans_for_secrets_is_none(tmp_path):
 
 
 def test_a_list_of_dependencies_keeps_all_of_an_address_but_its_secrets():
-    text = f'url = "https://me:hunter2@x.test/a.whl?raw=true&token=hunter2&t={PASSWORD}&key=${{KEY}}#sha256=1"'
+    text = f'url = "https://me:hunter2@x.test/a.whl?raw=true&token=hunter2&t={made_up_token("github")}&key=${{KEY}}#sha256=1"'
     assert without_address_secrets(text) == (
         'url = "https://x.test/a.whl?raw=true&token=REDACTED&t=REDACTED&key=${KEY}#sha256=1"'
     )

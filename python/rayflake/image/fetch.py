@@ -10,6 +10,7 @@ from typing import Any
 from rayflake.flake import pinned
 from rayflake.image import nix
 from rayflake.image.network_steps import RESULT
+from rayflake.image.withheld import Withheld
 from rayflake.locks.access import add_access
 from rayflake.model.project import Project
 from rayflake_builders.seed.plant import download_many
@@ -29,9 +30,10 @@ def _download(artifacts: list[dict[str, Any]]) -> None:
         download_many(artifacts, pinned("seed/seed.json")["fetcher"]["path"], Path(scratch), keep=False)
 
 
-def fetch_missing(project: Project, lock: str, unbuilt: Sequence[str]) -> list[str]:
+def fetch_missing(project: Project, lock: str, unbuilt: Sequence[str], withheld: Withheld | None = None) -> list[str]:
     """Adds the downloads among those derivations to the store, but for crates, and returns their paths."""
     if artifacts := [each for each in _downloads_among(unbuilt) if each["kind"] != "crate"]:
+        artifacts = list(map(withheld.given_back_to, artifacts)) if withheld else artifacts
         add_access(project, lock, artifacts)
         _download(artifacts)
     return [artifact["path"] for artifact in artifacts]

@@ -16,6 +16,7 @@ from rayflake.image.network_steps import run_as_user, run_missing
 from rayflake.image.parts import Base, Part, part_in
 from rayflake.image.reuse import Reuse
 from rayflake.image.state import local_key, own_digest, recall, remember, state_folder
+from rayflake.image.withheld import Withheld
 from rayflake.model.plan import Plan
 from rayflake.model.project import Project
 from rayflake.plan.code.copies import Copies
@@ -35,15 +36,15 @@ def _key_of(step: Step) -> str:
     return Path(step["path"]).name.partition("-")[0]
 
 
-def _supply(project: Project, lock: str, unbuilt: Sequence[str]) -> list[str]:
+def _supply(project: Project, lock: str, unbuilt: Sequence[str], withheld: Withheld | None) -> list[str]:
     """What needs the network is done as the user. Returns the store paths that that gave."""
-    fetched = fetch_missing(project, lock, unbuilt)
+    fetched = fetch_missing(project, lock, unbuilt, withheld)
     return fetched + fetch_crates(unbuilt) + run_missing(unbuilt)
 
 
-def _realise(project: Project, lock: str, steps: Sequence[Step], link: Path) -> None:
+def _realise(project: Project, lock: str, steps: Sequence[Step], link: Path, withheld: Withheld | None = None) -> None:
     if derivations := [step["drvPath"] for step in steps]:
-        supplied = _supply(project, lock, unbuilt := nix.unbuilt(derivations))
+        supplied = _supply(project, lock, unbuilt := nix.unbuilt(derivations), withheld)
         nix.realise(derivations, len(nix.unbuilt(derivations) if supplied else unbuilt), link)
 
 
@@ -64,7 +65,9 @@ class WithNix:
         self._project, self._kind, self._copies, self._scratch = project, kind, copies, scratch
         self.plan = plan
         sources = {"folder": str(project.folder), "copies": str(copies.folder), "places": copies.places}
-        self._request: dict[str, Any] = to_builtins({"plan": self.plan, "image": kind, "sources": sources})
+        self._withheld = Withheld()
+        self._request: dict[str, Any] = to_builtins({"image": kind, "sources": sources})
+        self._request["plan"] = self._withheld.taken_from(to_builtins(self.plan))
         self._used: list[Step] = []
 
     def _evaluate(self, attribute: str, finished: dict[str, str] | None = None) -> Any:
@@ -73,7 +76,7 @@ class WithNix:
 
     def _realise(self, steps: Sequence[Step]) -> None:
         self._used += steps
-        _realise(self._project, self.plan.lock, steps, self._scratch / f"built-{len(self._used)}.")
+        _realise(self._project, self.plan.lock, steps, self._scratch / f"built-{len(self._used)}.", self._withheld)
 
     def _add_to_store(self, parts: Sequence[Part], *, with_blobs: bool) -> dict[str, str]:
         """Never under a part's own store path, where a build that trusts no registry would find it."""
@@ -163,7 +166,7 @@ class WithNix:
         self._copies.write(self._copies.places.of_base)
         runs = self._evaluate("steps")[[step.name for step in self.plan.steps].index(name)]
         derivation = runs["first"]["drvPath"]
-        _supply(self._project, self.plan.lock, nix.unbuilt(nix.derivations_behind(derivation)))
+        _supply(self._project, self.plan.lock, nix.unbuilt(nix.derivations_behind(derivation)), self._withheld)
         run_as_user(derivation, result)
 
     def keep(self, base: Base) -> None:
@@ -184,6 +187,6 @@ class WithNix:
     def fetch(self) -> None:
         self._copies.write(self._copies.places.of_image)
         derivations = [self._evaluate(name)["drvPath"] for name in ("oci", "skopeo")]
-        if added := _supply(self._project, self.plan.lock, nix.unbuilt(derivations)):
+        if added := _supply(self._project, self.plan.lock, nix.unbuilt(derivations), self._withheld):
             folder = tempfile.mkdtemp(prefix=f"fetched-{self._kind}.", dir=state_folder(self._project))
             nix.keep(added, Path(folder, "file"))

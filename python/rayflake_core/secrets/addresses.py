@@ -3,32 +3,36 @@
 import re
 from collections.abc import Iterator
 
-from rayflake_core.secrets.placeholders import is_placeholder
 from rayflake_core.secrets.randomness import looks_random
+from rayflake_core.secrets.shapes import tokens_in
 
 # Printable signs alone, since any bytes turn up in a model's weights. What follows is a host, not an image's digest.
-_SIGN = rb"""[^\x00-\x20\x7f-\xff/@"'`\\%b]"""
 _LOGIN = re.compile(
-    rb"://(%b{0,256})(?::(%b{0,2048}))?@(?!sha\d+:)(?=([\w$\[{%%<][\w.-]*))" % (_SIGN % b":?#", _SIGN % b"")
+    rb"://([\w!$%&(-.;->\[\]^{-~]{0,256})"
+    rb"(?::([\w!#-&(-.:-?\[\]^{-~]{0,2048}))?"
+    rb"@(?!sha\d+:)(?=([\w$\[{%<][\w.-]*))"
 )
 # A port, and what follows the address.
 _PORT = re.compile(rb"[0-9]{1,5}[?#,;)|]")
-_SHORTEST_TOKEN = 20
-_PARAMETER = re.compile(r"""(?<=[?&])([\w.-]+)=([^\s&#;"'\\]+)""")
-_QUERY = re.compile(r"""://[^\s#"'\\?]*+\?[^\s#"'\\]+""")
-_NAMES_A_SECRET = re.compile(r"token|key|secret|pass|pwd|auth|cred|sig|jwt|^(sas|pat|code)$", re.I)
-WITHHELD = "REDACTED"
+_TOKEN = re.compile(rb"[\w-]{20,}")
+_PARAMETER = r"""(?<=[?&])([\w.-]+)=([^\s&#;"'\\]+)"""
+_QUERY = r"""://[^\s#"'\\?]*+\?[^\s#"'\\]+"""
+_NAMES_A_SECRET = r"token|key|secret|pass|pwd|auth|cred|sig|jwt|^(sas|pat|code)$"
+# As a requirements file has it, and as uv encodes it.
+_VARIABLE = r"\{|%7[Bb]"
 
 
 def logins_in(content: bytes) -> Iterator[tuple[str, bytes]]:
     """Each one's kind, and the secret."""
-    for user, password, host in (found.groups(b"") for found in _LOGIN.finditer(content)) if b"@" in content else ():
+    for found in _LOGIN.finditer(content) if b"@" in content else ():
+        user, password, host = found.groups(b"")
         # As in guest:guest, which a server has when it is installed.
         if password and password != user and not _PORT.match(password):
             yield "a password in an address", password
-        # The key in Sentry's address is meant to be public.
-        if len(user) >= _SHORTEST_TOKEN and user.translate(None, b"_-").isalnum() and b"sentry" not in host:
-            yield from [("a token in an address", user)] * looks_random(user)
+        # Over ssh a user is only a name, and the key in Sentry's address is meant to be public.
+        may_be_token = content.endswith((b"http", b"https"), 0, found.start()) and b"sentry" not in host
+        if may_be_token and _TOKEN.fullmatch(user) and looks_random(user):
+            yield "a token in an address", user
 
 
 def without_query_secrets(text: str) -> str:
@@ -36,8 +40,7 @@ def without_query_secrets(text: str) -> str:
 
     def parameter(found: re.Match[str]) -> str:
         value = found[2].encode(errors="replace")
-        is_random = len(value) >= _SHORTEST_TOKEN and looks_random(value) and not re.fullmatch(rb"[0-9a-f]+", value)
-        is_secret = (_NAMES_A_SECRET.search(found[1]) or is_random) and not is_placeholder(value)
-        return f"{found[1]}={WITHHELD}" if is_secret else found[0]
+        is_secret = re.search(_NAMES_A_SECRET, found[1].lower()) or any(tokens_in(value))
+        return f"{found[1]}=REDACTED" if is_secret and not re.search(_VARIABLE, found[2]) else found[0]
 
-    return _QUERY.sub(lambda query: _PARAMETER.sub(parameter, query[0]), text) if "?" in text else text
+    return re.sub(_QUERY, lambda query: re.sub(_PARAMETER, parameter, query[0]), text) if "?" in text else text

@@ -34,5 +34,6 @@ def assigned_secrets_in(content: bytes) -> Iterator[tuple[str, bytes]]:
     for start, end in random_runs(content):
         if name := _ASSIGNED.search(content, max(0, start - _NAME_LENGTH), start):
             value, is_whole = content[start:end], name["quote"] or not content[end : end + 1].strip(b" \r\n=")
-            if is_whole and not value.startswith(b"/") and any(map(looks_random, _LONG_WORD.findall(value))):
+            is_sample_or_path = content.startswith(b"..", end) or value.startswith(b"/")
+            if is_whole and not is_sample_or_path and any(map(looks_random, _LONG_WORD.findall(value))):
                 yield "a secret, to judge by its name", value

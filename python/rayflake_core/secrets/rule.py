@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rayflake_core.secrets.addresses import logins_in
-from rayflake_core.secrets.names import assigned_secrets_in, is_secret_by_name
 from rayflake_core.secrets.placeholders import is_placeholder
-from rayflake_core.secrets.rule_set import findings_in
+from rayflake_core.secrets.randomness import random_runs
 from rayflake_core.secrets.shapes import holds_private_key, tokens_in
 
 PRIVATE_KEY = "a private key"
@@ -26,7 +25,11 @@ def _candidates(content: bytes, *, is_lock: bool) -> Iterator[tuple[str, bytes]]
     yield from tokens_in(content)
     yield from logins_in(content)
     # A lock and a program are full of hashes and symbols, which look as random as a token.
-    if not is_lock and b"\0" not in content[:_START_OF_TEXT]:
+    if not is_lock and b"\0" not in content[:_START_OF_TEXT] and any(random_runs(content)):
+        # Imported late, here and below: most edits need neither.
+        from rayflake_core.secrets.names import assigned_secrets_in
+        from rayflake_core.secrets.rule_set import findings_in
+
         yield from findings_in(content)
         yield from assigned_secrets_in(content)
 
@@ -49,6 +52,8 @@ def secret_in(content: bytes, *, is_lock: bool = False) -> Secret | None:
 
 def secret_in_variable(name: str, value: str) -> str | None:
     """The kind of secret in a variable, a label or a setting. There the name is sure to be the value's."""
+    from rayflake_core.secrets.names import is_secret_by_name
+
     text = f"{name}={value}".encode(errors="replace")
     if holds_private_key(text) or "PRIVATE KEY-----" in value:
         return PRIVATE_KEY
