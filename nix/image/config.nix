@@ -1,5 +1,5 @@
 # imageConfig project kind environment inventory below: a folder with the image's OCI configuration, the files that
-# give its variables to login shells and sshd, and the makeup of what is `below` the code: its `layers` and `system` files.
+# give its variables to login shells and sshd, its inventory, and the makeup of what is `below` the code: its `layers` and `system` files.
 # No date or revision belongs here: it would change the digest.
 { lib, imagePart }:
 project: kind: environment: inventory: below:
@@ -37,6 +37,7 @@ imagePart project {
     inherit environment;
     inherit (below) layers system;
     inventory = builtins.toJSON inventory;
+    steps = map (lib.only [ "name" "layer" "network" ]) project.plan.steps;
     config = lib.plainJson config;
   };
 }

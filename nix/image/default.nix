@@ -32,7 +32,6 @@ let
     trees = [ (ownTree "${config}/root") ]
       ++ lib.optional (steps != [ ]) (ownTree (loaderIndex { layers = indexed ++ stepped; cacheOnly = true; }));
     files = lib.optionalAttrs (etc == [ ]) added.system // {
-      "usr/share/rayflake/inventory.json".text = toJSON inventory;
       # For the image's `uv`.
       "usr/share/rayflake/choices.json".text = toJSON { project = plan.project.name; inherit (plan) lock; inherit (settings) extras groups; };
     };
@@ -60,7 +59,12 @@ in
 image // copyCommands oci "${imageName}:${imageTag}" settings.lazy // {
   inherit audits code imageName imageTag inventory layers oci steps;
   wheels = mapAttrs (_: package: package.installed) wheels;
-  sbom = buildSbom { inherit inventory; layers = packages.all; };
+  sbom = buildSbom {
+    inherit inventory;
+    layers = packages.all ++ stepped;
+    # Only with steps does the list of packages follow from more than the plan.
+    config = if steps == [ ] then null else config;
+  };
   # What doesn't depend on the project's code, and so can be reused. The code goes below the last of these layers.
   parts = belowCode ++ [ top config baseAudit ];
 }

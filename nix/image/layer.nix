@@ -11,7 +11,7 @@ project: name: { packages ? [ ], activate ? false, wheels ? [ ], trees ? [ ], fi
 let inherit (project.settings) lazy; in
 imagePart project {
   name = lib.storeName "layer-${name}";
-  module = if lazy then "rayflake_builders.lazy.layer" else "rayflake_builders.image.layer";
+  module = if step != null then "rayflake_builders.step.layer" else if lazy then "rayflake_builders.lazy.layer" else "rayflake_builders.image.layer";
   spec = {
     inherit name packages wheels trees files archives step compile;
     inherit (project.settings) compression;

@@ -1,6 +1,6 @@
 # stepLayers project environment below: for each step its `layer`, the tar that its `first` run gives, and that of a
 # run `again`. Each runs on the layers `below` and on those of the steps before it.
-{ lib, buildLayer, runPython }:
+{ lib, buildLayer, runPython, tools }:
 project: environment: below:
 with builtins;
 let
@@ -13,6 +13,10 @@ let
       inherit attempt environment layers;
       files = if step.files == [ ] then null else project.sources.ofStep step.name;
       locked = lib.plainJson step.locked;
+      # No other finding's name makes a step run again.
+      ignored = filter (lib.matches "token:[/*].*") project.settings.ignore-findings;
+      libraries = [ tools.kingfisher ];
+      libstdcxx = "${tools.libstdcxx}/lib/libstdc++.so.6";
     };
   } // lib.optionalAttrs step.network {
     # python/rayflake/image/network_steps.py knows it by this name. Only `rayflake lock` runs one that has no hash yet.

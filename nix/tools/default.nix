@@ -8,12 +8,19 @@ let
   wheelOf = plan: project:
     let inherit ((lib.byName plan.packages).${project}) file sha256; in
     fetch { kind = "index"; inherit project file sha256; };
+  # A compiled one, unpacked.
+  ofTheCli = project: runPython {
+    name = "rayflake-${project}";
+    module = "rayflake_builders.wheel.unpack";
+    spec.wheel = wheelOf (stockPlans.withGroups [ "main" ]) project;
+  };
 in
 rec {
   # prefix "linters" [ "shellcheck" ]: a store prefix with those packages.
   prefix = name: names: conda.forStore "rayflake-${name}" (lock.closureOf names);
 
   patchelf = conda.forUsr "patchelf" (lock.closureOf [ "patchelf" ]);
+  libstdcxx = conda.forUsr "libstdcxx" (lock.closureOf [ "libstdcxx" ]);
   # Static, so it needs no prefix.
   go = conda.forUsr "go" (lock.closureOf [ "go-nocgo" ]);
   # For native packages' activation scripts.
@@ -29,10 +36,7 @@ rec {
   installer = library "installer";
   flatbuffers = library "flatbuffers";
   packaging = wheelOf (stockPlans.withGroups [ "main" ]) "packaging";
-  # The CLI's own, so that both give one code layer.
-  zstandard = runPython {
-    name = "rayflake-zstandard";
-    module = "rayflake_builders.wheel.unpack";
-    spec.wheel = wheelOf (stockPlans.withGroups [ "main" ]) "zstandard";
-  };
+  # The CLI's own, so that both give one code layer, and know the same secrets.
+  zstandard = ofTheCli "zstandard";
+  kingfisher = ofTheCli "kingfisher-secret-scanner";
 }

@@ -12,9 +12,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from rayflake.registry.image import open_image
 from rayflake.run.loaded_images import remove_loaded_images
+from rayflake.supply_chain.scan.packages import read_packages
 from support.empty_store import layers_built, with_empty_store
 from support.examples import follow_readme
+from support.made_up_tokens import made_up_token
 from support.nix import ROOT, build_project, copy_of
 from support.podman import load, podman, run_in
 from support.process import run
@@ -82,6 +85,8 @@ def team(tmp_path_factory, registry):
             cd tool; sh configure; make install
             pip uninstall -qy six; rm -r /usr/share/terminfo; echo 'extra 1234/tcp' >>/etc/services
             umask 077; mkdir /opt/private; id -u >/opt/private/id; date +%N >/tmp/left
+            mkdir -p /opt/env/vendored-2.dist-info /opt/t/.locks /var/log/app; touch /opt/t/.locks/a
+            printf 'Name: vendored\\nVersion: 2\\nLicense-Expression: MIT' >/opt/env/vendored-2.dist-info/METADATA
         """
         project = project_with(
             folder / "project",
@@ -104,6 +109,7 @@ def test_the_image_has_what_the_steps_and_archives_gave_and_lacks_what_they_dele
         say; vendor; cat /opt/private/id; tail -n1 /etc/services; cat /opt/data/words.txt; echo
         head -n1 /opt/data/control; cat ~/data/a; echo; touch ~/data/b
         stat -c '%a %u' /tmp /root /bin/ ~; readlink /bin; ls -A /tmp /workspace
+        test -e /opt/t/.locks/a; test -d /var/log/app
         test ! -e /usr/share/terminfo; ! python -c 'import six' 2>/dev/null
     """
     assert run_in(image, "bash", "-ec", script).stdout.split("\n") == [
@@ -118,6 +124,15 @@ def test_the_image_has_what_the_steps_and_archives_gave_and_lacks_what_they_dele
 def test_nix_gives_the_same_image_and_the_plan_names_the_steps(team):
     assert manifest_digest(build_project(team.project)) == manifest_digest(team.oci)
     assert "step-smoke-test: the step `smoke test`" in rayflake("plan", team.project).stdout
+
+
+def test_the_inventory_and_the_sbom_follow_what_the_steps_installed_and_removed(team, tmp_path):
+    listed = {each["name"]: each["layer"] for each in open_image(str(team.oci), tmp_path).inventory["packages"]}
+    assert (listed["vendored"], "six" in listed, "pip" in listed) == ("step-tool", False, True)
+    rayflake("build", team.project, "--sbom", sbom := tmp_path / "sbom.cdx.json")
+    assert sbom.read_bytes() == (build_project(team.project, "eks-image.sbom") / "sbom.cdx.json").read_bytes()
+    scanned = {each.purl for each in read_packages(sbom)}
+    assert ("pkg:pypi/vendored@2" in scanned, "pkg:pypi/six@1.17.0" in scanned) == (True, False)
 
 
 def test_the_secret_is_in_no_output_lock_derivation_or_layer(team):
@@ -181,6 +196,12 @@ def test_a_step_that_writes_its_secret_locks_nothing(tmp_path):
     result = rayflake("lock", project, env=os.environ | {"KEY": (key := secrets.token_hex())}, check=False)
     assert_refused(result, "wrote the secret in KEY to /etc/key")
     assert (key in result.stderr, (project / "rayflake.lock").exists()) == (False, False)
+
+
+def test_the_rule_set_finds_a_token_that_a_step_puts_together(tmp_path):
+    token = made_up_token("groq", secrets.token_hex())
+    rayflake("lock", project := project_with(tmp_path, step("login", f"echo {token[:3]}''{token[3:]} >/etc/key")))
+    assert_refused(rayflake("build", project, check=False), "the step `login` wrote a secret", "[token:/etc/key]")
 
 
 def test_a_failing_step_shows_its_name_and_output(tmp_path):

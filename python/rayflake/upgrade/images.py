@@ -29,7 +29,9 @@ def last_build(project: Project, plan: Plan, kind: str) -> Image | None:
     link = project.state / kind / "oci"
     try:
         image = Layout(f"the last build, {link}", link.resolve())
-        built = image.inventory["packages"]
+        # Only what a step installed has a path.
+        built = [each for each in image.inventory["packages"] if "path" not in each]
+        built += image.inventory.get("removedBySteps", [])
     except (UserError, OSError):
         return None
     unlocked = by_name(plan.tools).keys() | by_name(plan.own).keys()

@@ -1,4 +1,4 @@
-"""Settles the image's variables, and writes its OCI configuration and its makeup."""
+"""Settles the image's variables, and writes its OCI configuration, its inventory and its makeup."""
 
 import json
 import shlex
@@ -7,6 +7,7 @@ from typing import Any
 
 from rayflake_builders.conda.activation import OLD_PATH
 from rayflake_builders.image.makeup import makeup_of
+from rayflake_builders.step.inventory import after_steps
 from rayflake_builders.write_files import write_files
 from rayflake_core.layers.environment import laid_over
 
@@ -49,9 +50,14 @@ def settled_environment(spec: dict[str, Any]) -> dict[str, str]:
 def build(spec: dict[str, Any], out: Path) -> None:
     environment = settled_environment(spec["environment"])
     config = json.loads(spec["config"]) | {"Env": [f"{name}={value}" for name, value in environment.items()]}
-    makeup = makeup_of(spec, config)
-    write_files(_session_files(environment) | {"usr/share/rayflake/makeup.json": {"text": makeup}}, out / "root")
-    (out / "makeup.json").write_text(makeup)
-    # The SBOM is made from this and from the layers' declarations.
-    (out / "inventory.json").write_text(spec["inventory"])
+    inventory = after_steps(json.loads(spec["inventory"]), spec["layers"], spec["steps"])
+    # The SBOM is made from the inventory and from the layers' declarations.
+    records = {
+        "inventory.json": json.dumps(inventory, sort_keys=True, separators=(",", ":"), ensure_ascii=False),
+        "makeup.json": makeup_of(spec, config),
+    }
+    in_image = {f"usr/share/rayflake/{name}": {"text": text} for name, text in records.items()}
+    write_files(_session_files(environment) | in_image, out / "root")
+    for name, text in records.items():
+        (out / name).write_text(text)
     (out / "config.json").write_text(json.dumps({field: config[field] for field in _FIELDS if config[field]}))

@@ -28,7 +28,7 @@ def makeup_of(spec: dict[str, Any], config: dict[str, Any]) -> str:
         record, declared = (json.loads((folder / name).read_bytes()) for name in ("layer.json", "declared.json"))
         name = record["History"]["created_by"].split()[-1]
         wheels |= {wheel: each["footprint"] | {"layer": name} for wheel, each in declared.items() if each["footprint"]}
-        if not declared:
+        if not declared or name.startswith("step-"):
             layers[name] = record["diff_ids"]
     inventory = json.loads(spec["inventory"])
     makeup = {

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from rayflake_builders.step.leaks import forms_of
 from rayflake_core.errors import BuildError
 
 # As in the kernel's headers. Python 3.11 has no names for them.
@@ -104,7 +105,7 @@ def run_in(
         assert shell.stdout
         for line in shell.stdout:
             for name, secret in secrets.items():
-                for piece in filter(None, secret.splitlines()):
+                for piece in [*forms_of(secret), *filter(None, secret.splitlines())]:
                     line = line.replace(piece, f"${name}".encode())
             sys.stderr.buffer.write(line)
             sys.stderr.buffer.flush()

@@ -1,7 +1,7 @@
 """Runs a step on the layers below it. The result is a tar of what it wrote."""
 
+import ctypes
 import json
-import mmap
 import os
 import re
 import shutil
@@ -14,10 +14,12 @@ from typing import Any
 from rayflake_builders.image.config import settled_environment
 from rayflake_builders.step.changes import changes, snapshot
 from rayflake_builders.step.container import require_namespaces, run_in
+from rayflake_builders.step.leaks import refuse_leaks
+from rayflake_builders.step.leftovers import Leftovers
 from rayflake_builders.step.root import remove, unpack
 from rayflake_core.errors import BuildError
 from rayflake_core.layers.step_results import differences, listing_of, sha256_of
-from rayflake_core.layers.tar import FILE_TIME, Entry, members_of, tar_chunks
+from rayflake_core.layers.tar import FILE_TIME, members_of, tar_chunks
 from rayflake_core.trees import copy_tree, make_room
 
 _SAME_EACH_TIME = {
@@ -73,25 +75,6 @@ def _hidden(secrets: Mapping[str, str], routes: Mapping[str, str]) -> dict[str, 
     return {name: os.fsencode(value.strip()) for name, value in values.items() if len(value) >= _SHORTEST_SECRET}
 
 
-def _holds(source: Path | bytes | None, secret: bytes) -> bool:
-    if not isinstance(source, Path):
-        return False
-    if source.is_symlink():
-        return secret in os.fsencode(source.readlink())
-    if not source.stat().st_size:
-        return False
-    with source.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(secret) >= 0
-
-
-def _refuse_leaks(step: str, written: Mapping[str, Entry], secrets: Mapping[str, bytes]) -> None:
-    for name, secret in secrets.items():
-        for path, entry in sorted(written.items()):
-            if secret in os.fsencode(path) or _holds(entry.source, secret):
-                shown = path.replace(os.fsdecode(secret), f"${name}")
-                raise BuildError(f"the step `{step}` wrote the secret in {name} to {shown}. Have it remove that file.")
-
-
 def _run(spec: dict[str, Any], root: Path, result: Path) -> None:
     secrets = _given_secrets(spec)
     require_namespaces()
@@ -106,14 +89,17 @@ def _run(spec: dict[str, Any], root: Path, result: Path) -> None:
 
     # For what an earlier step has installed.
     run_in(root, "ldconfig -X &>/dev/null", environment | {"PATH": "/usr/sbin"}, {}, network=False)
-    before = snapshot(root)
+    before = snapshot(root, is_leftover := Leftovers(root, environment))
     time.sleep(_TICK)
     variables = environment | _SAME_EACH_TIME | routes | secrets
     if status := run_in(root, spec["run"], variables, hidden, network=spec["network"]):
         offline = "" if spec["network"] else " It has no network, and of the project only what its `files` name."
         raise BuildError(f"the step `{spec['name']}` ended with status {status}; its output is above.{offline}")
-    written = changes(root, before, spec["ids"], ["/home/ray", "/workspace"])
-    _refuse_leaks(spec["name"], written, hidden)
+    after = snapshot(root, is_leftover)
+    written = changes(spec["name"], root, before, after, spec["ids"], ["/home/ray", "/workspace"])
+    # The rule set for secrets needs it, and the seed has none.
+    ctypes.CDLL(spec["libstdcxx"])
+    refuse_leaks(spec["name"], written, hidden, spec["ignored"])
     with result.open("wb") as tar:
         tar.writelines(tar_chunks(members_of(written)))
 

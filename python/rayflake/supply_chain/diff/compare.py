@@ -1,5 +1,6 @@
 """The comparison of two images, in the shape that `rayflake diff --json` prints."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any
@@ -30,7 +31,13 @@ def compare(old: Image, new: Image) -> dict[str, Any]:
 
 
 def _packages(image: Image) -> Packages:
-    return {(package["type"], package["name"]): package for package in image.inventory["packages"]}
+    def name_of(package: Mapping[str, Any]) -> str:
+        """A step may have installed it beside the image's own Python."""
+        folder = str(package.get("path", "")).rpartition("/")[0]
+        is_elsewhere = folder and not re.fullmatch("/usr/lib/python[^/]*/site-packages", folder)
+        return f"{package['name']} in {folder}" if is_elsewhere else str(package["name"])
+
+    return {(package["type"], name_of(package)): package for package in image.inventory["packages"]}
 
 
 def _changed_packages(before: Packages, after: Packages) -> Iterator[dict[str, Any]]:

@@ -21,4 +21,5 @@ def write_documents(inventory: dict[str, Any], declared: Iterable[dict[str, Any]
 
 def build(spec: dict[str, Any], out: Path) -> None:
     declared = (json.loads(Path(layer, "declared.json").read_bytes()) for layer in spec["layers"])
-    write_documents(spec["inventory"], declared, out)
+    inventory = json.loads(Path(spec["config"], "inventory.json").read_bytes()) if spec["config"] else spec["inventory"]
+    write_documents(inventory, declared, out)

@@ -42,8 +42,10 @@ class Bill:
 
 def bill_for(inventory: Mapping[str, Any], wheels: Mapping[str, Mapping[str, Any]]) -> Bill:
     """`wheels` gives what each wheel declares, as its layer has recorded it."""
-    components = (_locked(package, wheels.get(package["name"])) for package in inventory["packages"])
-    return Bill(f"{inventory['name']}-{inventory['image']}", tuple(sorted(components, key=lambda each: each.purl)))
+    # What a step installed is known by its path. Two of its environments may have one release.
+    found = (_locked(each, wheels.get(each.get("path", each["name"]))) for each in inventory["packages"])
+    components = {each.purl: each for each in found}
+    return Bill(f"{inventory['name']}-{inventory['image']}", tuple(components[purl] for purl in sorted(components)))
 
 
 def _locked(package: Mapping[str, Any], wheel: Mapping[str, Any] | None) -> Component:
