@@ -103,7 +103,8 @@ def import_findings(project: Project, outline: Outline, own: OwnFiles, files: Ma
         return []
     # So that few files need parsing.
     mentions = re.compile(rf"(?:import|from)\b(?:[^\n(]*|[^\n(]*\([^)]*)\b(?:{'|'.join(words)})\b".encode()).search
-    imports, findings = _Imports(project, outline, files), {}
+    imports = _Imports(project, outline, files)
+    findings: dict[str, Finding] = {}
     # Either may write the module into the image.
     may_be_generated = outline.runs_a_backend or bool(project.settings.step)
     sources = ((name, each.source) for name, each in files.items() if isinstance(each.source, bytes))

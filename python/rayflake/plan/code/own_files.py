@@ -93,7 +93,7 @@ def _choose(project: Project, outline: Outline, ignores: list[Ignores], usual: U
 
 def _own_source(project: Project, outline: Outline, code: Choice, git: GitIgnores, docker: DockerIgnores) -> Choice:
     """The image's code and the usual files, whatever `include` says."""
-    ignores = [git, git.does_not_export, _for_a_build(docker)]
+    ignores: list[Ignores] = [git, git.does_not_export, _for_a_build(docker)]
     source = _choose(project, outline, ignores, Usual(git, [*_CODE, *BUILD_INPUTS]))
     source.included |= code.included
     source.found = (source.found | code.found) - source.included
