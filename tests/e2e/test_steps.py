@@ -115,7 +115,7 @@ def test_the_image_has_what_the_steps_and_archives_gave_and_lacks_what_they_dele
     assert run_in(image, "bash", "-ec", script).stdout.split("\n") == [
         *("made", "from a deb", "0", "extra 1234/tcp", "from a zip", "Package: vendor"),
         *((team.site / "data.txt").read_text(), "1777 0", "700 0", "755 0", "1777 1000", "usr/bin"),
-        *("/tmp:", "", "/workspace:", "hello.py", "poetry.lock", "pyproject.toml", "rayflake.lock", ""),
+        *("/tmp:", "", "/workspace:", "hello.py", "pyproject.toml", "rayflake.lock", "uv.lock", ""),
     ]
     podman("rmi", image)
     assert list(layers_of(team.oci))[-5:] == ["etc", "step-data", "step-tool", "code", "inventory"]
