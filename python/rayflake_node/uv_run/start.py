@@ -7,11 +7,9 @@ import json
 import os
 import platform
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -19,12 +17,12 @@ from typing import NamedTuple, NoReturn
 from rayflake_core.errors import UserError
 from rayflake_core.names import normalize_name
 from rayflake_node.uv_run.holdings import Environment, Holdings, Installed
+from rayflake_node.uv_run.last_step import CANNOT_START, VARIABLE, become
 from rayflake_node.uv_run.line import Line, parse
+from rayflake_node.uv_run.required_version import shuts_out
 from rayflake_node.uv_run.scripts import command_of
 from rayflake_node.uv_run.verdict import is_left_to_uv, judge
 
-# As uv's own, when it can't start a command.
-_CANNOT_START = 2
 _LIST_PACKAGES = """
 import importlib.metadata, json
 found = ((each.metadata, each.requires) for each in importlib.metadata.distributions())
@@ -41,7 +39,9 @@ _ANSWERED = frozenset(
     )
     for name in names.split()
 )
-_ABOUT_DOWNLOADS = frozenset(("--with", "--with-editable", "--with-requirements", "--project"))
+_DOWNLOADS = frozenset(("--with", "--with-editable", "--with-requirements"))
+# A folder in which uv finds no project, and so no `required-version`.
+_NO_PROJECT = "/"
 _ANSWERED_VARIABLES = (
     "UV_ISOLATED",
     "UV_LOCKED",
@@ -60,20 +60,9 @@ class Places(NamedTuple):
     # nix/image/default.nix writes it.
     record: Path = Path("/usr/share/rayflake/choices.json")
     wrapper: Path = Path("/usr/local/sbin/uv")
-    env: str = "/usr/bin/env"
 
 
 _IN_AN_IMAGE = Places()
-
-
-def _become(program: str, arguments: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
-    # Python ignores these, and the command would inherit that.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
-    try:
-        os.execve(program, list(arguments), variables)
-    except OSError as error:
-        raise UserError(f"{program} can't be started: {error.strerror}.") from None
 
 
 def _python_for(line: Line, own: Path) -> Path | None:
@@ -138,31 +127,34 @@ def _start(line: Line, command: list[str], python: Path, places: Places, *, down
         # Ray then starts its workers with this line too, so that they have what the driver has.
         given["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "1"
     elif not _has_scratch_space():
-        _become(places.env, ["env", "--", *command], given)
-    # What uv alone is to see. `env` takes it back.
+        become(command[0], command, given)
     for_uv: dict[str, str | None] = dict.fromkeys(_ANSWERED_VARIABLES) | {"UV_PYTHON": str(python)}
-    if downloads:
-        # The project's settings name its indexes.
-        for_uv |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(python.parent.parent), "VIRTUAL_ENV": None}
-        for_uv |= {} if _can_write_cache() else {"UV_NO_CACHE": "1"}
-        path = ["-S", f"PATH={places.wrapper.parent}:${{PATH}}"]
+    dropped = _ANSWERED | (frozenset() if downloads else _DOWNLOADS)
+    # The project's settings say where a download comes from.
+    if downloads and not shuts_out(places.uv, Path(line.value("--project")).resolve()):
+        for_uv |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(python.parent.parent)}
     else:
-        for_uv |= {"UV_NO_SYNC": None, "UV_PROJECT": "/", "UV_NO_CONFIG": "1", "UV_NO_CACHE": "1"}
-        path = [f"PATH={given['PATH']}"]
-    changed = [name for name, value in for_uv.items() if given.get(name) != value and name != "VIRTUAL_ENV"]
-    unset = [f"--unset={name}" for name in changed if name not in given]
-    restore = [places.env, *unset, *path, *(f"{name}={given[name]}" for name in changed if name in given)]
-    dropped = _ANSWERED if downloads else _ANSWERED | _ABOUT_DOWNLOADS
-    options = [str(option) for option in line.options if option.name not in dropped]
+        for_uv |= {"UV_NO_SYNC": None, "UV_PROJECT": _NO_PROJECT}
+        dropped |= {"--project"}
+    if not (downloads and _can_write_cache()):
+        for_uv["UV_NO_CACHE"] = "1"
+    restored = {name: given.get(name) for name in for_uv}
+    # uv puts the real one ahead of this wrapper on PATH, and before that the programs that it downloads.
+    after = [restored, f"{places.wrapper.parent}:"] if downloads else [restored | {"PATH": given["PATH"]}, ""]
     variables = {name: value for name, value in (given | for_uv).items() if value is not None}
-    _become(places.uv, ["uv", "run", *options, "--", *restore, *command], variables)
+    options = [str(option) for option in line.options if option.name not in dropped]
+    # Those who read this line take uv's options to end at `python`. Ray can't read one with `--`.
+    words = ["uv", "run", *options, "python", "-IS", str(Path(__file__).with_name("last_step.py")), *command]
+    become(places.uv, words, variables | {VARIABLE: json.dumps(after)})
 
 
 def _run(arguments: list[str], places: Places) -> None:
     line = parse(arguments, os.environ)
     python = None if is_left_to_uv(line) else _python_for(line, places.python)
     if python is None or (line.action == "sync" and not places.record.exists()):
-        _become(places.uv, ["uv", *arguments], os.environ)
+        folder = Path(line.value("--directory"), line.value("--project")).resolve()
+        is_shut_out = line.action in ("pip", "venv") and not line.has("--no-config") and shuts_out(places.uv, folder)
+        become(places.uv, ["uv", *arguments], {**os.environ, **({"UV_PROJECT": _NO_PROJECT} if is_shut_out else {})})
     try:
         os.chdir(line.value("--directory") or ".")
     except OSError as error:
@@ -185,5 +177,5 @@ def main(places: Places = _IN_AN_IMAGE) -> int:
         _run(sys.argv[1:], places)
     except UserError as error:
         print(f"rayflake: uv can't start this command: {error}", file=sys.stderr)
-        return _CANNOT_START
+        return CANNOT_START
     return 0

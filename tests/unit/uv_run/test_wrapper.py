@@ -25,7 +25,7 @@ import sys
 from pathlib import Path
 sys.path.insert(0, {code!r})
 from rayflake_node.uv_run.start import Places, main
-sys.exit(main(Places({uv!r}, Path("{root}/usr/bin/python"), Path("{root}/choices.json"), Path(__file__), {env!r})))
+sys.exit(main(Places({uv!r}, Path("{root}/usr/bin/python"), Path("{root}/choices.json"), Path(__file__))))
 """
 
 
@@ -39,7 +39,7 @@ def root(tmp_path_factory):
     (root / "usr/bin/uv").symlink_to(find_uv_bin())
     code = str(Path(rayflake_node.__file__).parents[1])
     choices = {"project": "app", "lock": "uv.lock", "extras": ["fast"], "groups": None}
-    wrapper = WRAPPER.format(python=sys.executable, code=code, uv=find_uv_bin(), root=root, env=shutil.which("env"))
+    wrapper = WRAPPER.format(python=sys.executable, code=code, uv=find_uv_bin(), root=root)
     write_files(root, {"sbin/uv": wrapper, "choices.json": json.dumps(choices)})
     (root / "sbin/uv").chmod(0o755)
     return root
@@ -94,6 +94,23 @@ def test_the_projects_wishes_for_uv_and_python_stop_nothing(image_uv, project):
     assert "needs painter==1" in image_uv("run", "--extra=plots", "train.py").stderr
 
 
+def test_uv_downloads_in_spite_of_required_version_but_never_from_another_index(image_uv, project, root):
+    write_files(project, {"uv.toml": 'required-version = "0.1.2"'})
+    added = ["--with=painter", "--find-links=wheels", "python", "-c", "import painter, base; print('ran')"]
+    assert image_uv("run", *added).stdout == "ran\n"
+    assert "base==1" in image_uv("pip", "freeze", "--no-cache", f"--python={root}/usr").stdout
+    write_files(project, {"uv.toml": 'required-version = "0.1.2"\nindex-url = "http://127.0.0.1:1"'})
+    assert 'Add "uv==0.1.2" to the project\'s dependencies' in image_uv("run", *added).stderr
+
+
+def test_a_command_that_is_not_there_is_named(image_uv):
+    assert outcome(image_uv("run", "nosuch")) == (
+        2,
+        "",
+        "rayflake: uv can't start `nosuch`: No such file or directory.\n",
+    )
+
+
 @pytest.mark.parametrize("saved", [lambda text: text.replace("\n", "\r\n"), "\ufeff{}".format], ids=["CRLF", "BOM"])
 def test_a_scripts_dependencies_count_however_it_is_saved(image_uv, project, saved):
     (project / "saved.py").write_bytes(saved(script("painter")).encode())
@@ -119,7 +136,7 @@ def test_the_command_has_its_callers_variables_and_uv_for_a_parent(image_uv):
     variables, parent = json.loads(result.stdout)
     ours = {name: value for name, value in variables.items() if re.match("UV_(?!RUN_)|RAY_", name)}
     assert ours == {"UV_PROJECT_ENVIRONMENT": "/usr", "UV_NO_SYNC": "1", "UV_OFFLINE": "1", "UV_FROZEN": "1"}
-    assert (result.returncode, parent.split("\0")[:2]) == (7, ["uv", "run"])
+    assert (result.returncode, parent.split("\0")[:3]) == (7, ["uv", "run", "python"])
 
 
 def test_what_the_line_adds_is_given_to_rays_workers_too(image_uv, project):
