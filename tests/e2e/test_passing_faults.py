@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from support.kubernetes import kuberay
-from support.kubernetes.node import REGISTRY, running_node
+from support.kubernetes.node import REGISTRY
 from support.kubernetes.ray_cluster import Deployment
 from support.kubernetes.shared_cluster import push_project, ray_project
 from support.kubernetes.submitter import Submitter
@@ -27,10 +27,7 @@ KUBERAYS_GRACE_S = 30
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("node")
-    crds = kuberay.build(folder / "kuberay")
-    with running_node(folder) as node:
-        kuberay.install(node, folder / "kuberay", crds)
+    with kuberay.node_with_kuberay(tmp_path_factory.mktemp("node")) as node:
         yield node
 
 

@@ -11,7 +11,6 @@ from selenium.webdriver.common.by import By
 from support.browser import chromium, in_network_of
 from support.documented import blocks, commands
 from support.kubernetes import kuberay
-from support.kubernetes.node import running_node
 from support.kubernetes.shared_cluster import push_project
 from support.kubernetes.typing_user import type_line
 from support.nix import FIXTURES, copy_of
@@ -42,9 +41,7 @@ print(results.get())
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
     folder = tmp_path_factory.mktemp("node")
-    crds = kuberay.build(folder / "kuberay")
-    with running_node(folder) as node:
-        kuberay.install(node, folder / "kuberay", crds)
+    with kuberay.node_with_kuberay(folder) as node:
         # In place of a StorageClass's provisioner.
         (folder / "home").mkdir()
         (folder / "home").chmod(0o777)

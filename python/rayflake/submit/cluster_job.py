@@ -16,7 +16,7 @@ from rayflake.submit.events import created, last_seen, seconds
 from rayflake.submit.failure import WORKER_DIED, out_of_memory, with_failure
 from rayflake.submit.job import HANG_COMMAND, Gone, Unreachable, verdict_in
 from rayflake.submit.kubectl import Kubectl, LoggedOut, LoginRefused, Refused
-from rayflake.submit.patience import Watch
+from rayflake.submit.patience import FOR_AN_OBJECT_S, Watch
 from rayflake.submit.pod_log import PodLog
 from rayflake.submit.pod_reasons import doctors_finding
 from rayflake.submit.report import Reason, Report
@@ -86,13 +86,15 @@ class ClusterJob:
             raise Gone(f"the submitter pod of {self._name}, which held its log, is gone or can't be read.")
 
     def follow(self, log: Log, *, may_end_it: bool) -> Report:
-        notices, watch, begun = Notices(), Watch(), time.monotonic()
+        notices, watch = Notices(), Watch()
+        begun = answered = time.monotonic()
         # A pod that was killed for memory is soon replaced, and the job fails only later.
         killed: dict[Reason, None] = {}
         with closing(PodLog(self._kubectl, log)) as pod_log:
             while True:
                 try:
                     snapshot, report = self._look(time.monotonic() - begun if may_end_it else None)
+                    answered = time.monotonic()
                     if report.has_ended:
                         break
                     if (hopeless := watch.hopeless(report, time.monotonic())) and may_end_it:
@@ -106,7 +108,11 @@ class ClusterJob:
                     raise LoggedOut(str(error).replace("logs -f NAME", f"logs -f {self._name}")) from None
                 except LoginRefused:
                     notices.now(["Kubernetes does not take your login. The job goes on; trying again."])
-                except Unreachable:
+                except (Unreachable, Gone) as error:
+                    # A proxy whose cluster is away for a moment answers 404 too, but not of this job.
+                    is_deleted = f'"{self._name}" not found' in str(error)
+                    if isinstance(error, Gone) and (is_deleted or time.monotonic() - answered > FOR_AN_OBJECT_S):
+                        raise
                     notices.now(["The connection to Kubernetes is lost. The job goes on; trying again."])
                 time.sleep(min(_SHORTEST_PAUSE_S + (time.monotonic() - begun) / 120, _LONGEST_PAUSE_S))
             for _ in range(_TRIES_AT_THE_LOGS_END):

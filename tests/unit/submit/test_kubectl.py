@@ -10,6 +10,7 @@ import pytest
 from rayflake.cli import main
 from rayflake.submit.cluster_job import ClusterJob
 from rayflake.submit.console import Log
+from rayflake.submit.job import Gone
 from rayflake.submit.kubectl import kubectl_for
 from rayflake.submit.pod_log import StampedLines
 from rayflake.submit.preflight import check_namespace
@@ -92,6 +93,14 @@ def test_an_expired_login_ends_the_following_and_a_single_refusal_does_not(words
 def test_a_login_plugin_without_a_network_is_waited_for(install, monkeypatch):
     words = f"Could not connect to the endpoint URL\n{PLUGIN_FAILED}"
     assert follow_while_it_says(words, install, monkeypatch, 200).state == "succeeded"
+
+
+def test_a_proxys_404_is_no_deleted_job_until_it_lasts(install, monkeypatch):
+    proxys = "Error from server (NotFound): the server could not find the requested resource"
+    assert follow_while_it_says(proxys, install, monkeypatch, 30).state == "succeeded"
+    for words, seconds in ((proxys, 900), ('Error from server (NotFound): rayjobs.ray.io "tune" not found', 30)):
+        with pytest.raises(Gone):
+            follow_while_it_says(words, install, monkeypatch, seconds)
 
 
 def test_a_secret_that_a_mount_will_make_need_not_exist_yet(install):
