@@ -63,8 +63,9 @@ def read_recorder(
     dumps: Sequence[bytes], backends: Sequence[str] | None, groups: Mapping[str, list[int]], now: float, since: float
 ) -> dict[str, Any]:
     """The fields of a `Rank`. What was recorded before `since` belongs to a process group that is gone."""
+    records: list[dict[str, Any]] = [json.loads(dump) for dump in dumps]
     # Before torch 2.4, a record has the version 1 and other fields.
-    records = [{} if record.get("version", "").startswith("1.") else record for record in map(json.loads, dumps)]
+    records = [{} if record.get("version", "").startswith("1.") else record for record in records]
     entries = [entry for record in records for entry in record.get("entries", []) if _called_at(entry) >= since]
     by_group: dict[Group, list[_Entry]] = defaultdict(list)
     last_end: dict[str, float] = defaultdict(float)
