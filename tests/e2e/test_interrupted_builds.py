@@ -4,7 +4,6 @@ import fcntl
 import os
 import random
 import secrets
-import select
 import signal
 import subprocess
 import sys
@@ -115,14 +114,11 @@ def test_a_signal_to_the_cli_alone_ends_nix_too(number, tmp_path):
     path = run(*EVALUATE, "--expr", expression).stdout.strip('"\n')
     command = [sys.executable, "-m", "rayflake", "build", project]
     # Nix waits for this lock for as long as it lives.
-    with open(f"{path}.lock", "w") as lock:  # noqa: PTH123
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as build, open(f"{path}.lock", "w") as lock:  # noqa: PTH123
         fcntl.flock(lock, fcntl.LOCK_EX)
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as build:
-            assert any("Another Nix command is at work" in line for line in build.stderr)
-            [child] = run("pgrep", "--parent", build.pid).stdout.split()
-            nix_store = os.pidfd_open(int(child))
-            build.send_signal(number)
-            assert "Traceback" not in build.stderr.read()
-        assert build.returncode == -number
-        assert select.select([nix_store], [], [], 0)[0]
-        os.close(nix_store)
+        assert any("Another Nix command is at work" in line for line in build.stderr)
+        [nix_store] = run("pgrep", "--parent", build.pid).stdout.split()
+        build.send_signal(number)
+        assert build.wait(60) == -number
+        assert run("ps", "-o", "stat=", nix_store, check=False).stdout[:1] in ("", "Z")
+        assert "Traceback" not in build.stderr.read()
