@@ -107,7 +107,7 @@ def check_uv_lines(
         with (project.folder / name).open("rb") as file:
             return file.read(_LONGEST_SCRIPT)
 
-    holdings, problems, warnings = holdings_of(project, outline), [], []
+    holdings, problems, warnings = holdings_of(project, outline), list[str](), list[str]()
     for each in commands_of(command, _WORKSPACE, {**project.settings.environment, **variables}, read):
         for fault, stops in _faults_of(each, project, holdings, files) if each.words[0] == "uv" else ():
             (problems if stops and each.is_certain else warnings).append(

@@ -43,6 +43,10 @@ class _Package:
     def is_the_images(self) -> bool:
         return self.name in ("", self.holdings.project)
 
+    @property
+    def shares_a_workspace(self) -> bool:
+        return any(member.name == self.holdings.project for member in self.start.members())
+
     def _locked(self, options: Sequence[str], name: str | None = None) -> list[str] | None:
         # A uv.lock that the image was not built from says nothing of it.
         if self.holdings.lock != "uv.lock" and self.is_the_images:
@@ -52,11 +56,12 @@ class _Package:
 
     def lacks(self) -> list[str]:
         """With no extra and no group."""
-        # The project that a line starts in may be a job's uploaded folder, which nothing installs.
-        itself = ["--no-emit-project"] * (self.name == self.start.name)
-        if (pins := self._locked(itself)) is None:
-            stated = at(self.project.table, "project").get("dependencies", [])
-            return self.holdings.unmet(stated if self.project.table else [self.name])
+        # A project that is no relative of the image's is a job's uploaded folder, which nothing installs.
+        is_uploaded = self.name == self.start.name and not self.shares_a_workspace
+        if (pins := self._locked(["--no-emit-project"] * is_uploaded)) is None:
+            is_package = at(self.project.table, "tool", "uv").get("package", "build-system" in self.project.table)
+            itself = [self.name] * (not self.project.table or (is_package and not is_uploaded))
+            return self.holdings.unmet([*itself, *at(self.project.table, "project").get("dependencies", [])])
         # Where extras conflict, the lock has several versions of a package, and the image has the one for its own.
         chosen = _options({key: self.holdings.chosen(key) for key in ("extras", "groups")})
         shared = {each.name for each in map(requirement_of, self._locked(chosen, self.holdings.project) or []) if each}
@@ -83,10 +88,11 @@ def _subjects(line: Line, start: Project, holdings: Holdings) -> list[_Package]:
 
 def _how_to_get(package: _Package, extras: Sequence[str] = ()) -> str:
     wanted = package.name + (f"[{','.join(extras)}]" if extras else "")
-    return (
-        f"The image is that of `{package.holdings.project}`. Add {wanted} to its dependencies or to one of its "
-        f"`extras`, or build an image of `{package.name}`: name its folder to `rayflake build`, or with --project."
-    )
+    other = f"Add {wanted} to its dependencies or to one of its `extras`"
+    if package.name == package.start.name and not package.shares_a_workspace:
+        other = "Write `uv run --no-sync`, with no extra or group, to run on its packages as they are"
+    own = f"build an image of `{package.name}`: name its folder to `rayflake build`, or with --project"
+    return f"The image is that of `{package.holdings.project}`. {other}, or {own}."
 
 
 def _problems_of(package: _Package, asked: dict[str, list[str]], *, is_alone: bool) -> Iterator[str]:

@@ -2,11 +2,13 @@
 
 import shlex
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rayflake.cli import main
 from rayflake.model.project import load_project
 from rayflake.plan import planner
 from rayflake.plan.outline import outline_of
@@ -77,6 +79,15 @@ def test_it_follows_a_launch_script(check, text):
     assert said.startswith("stopped")
     assert "uv in scripts/" in said
     assert "painter" in said
+
+
+def test_submit_stops_before_it_builds_or_asks_a_cluster(planned, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(write_files(shutil.copytree(planned[0], tmp_path / "project"), {"run.sh": "uv run lacking.py"}))
+    # This project has no Ray, and there is no cluster to ask for its context.
+    monkeypatch.setattr("rayflake.plan.text.note_on_ray", lambda *_: None)
+    monkeypatch.setattr("rayflake.cli.submit.kubectl_for", lambda *_: SimpleNamespace(context="c", namespace="n"))
+    assert main(["submit", "--to=docker://127.0.0.1:1/app", "--", "bash", "run.sh"]) == 1
+    assert "uv in run.sh, line 1: the image lacks painter" in capsys.readouterr().err
 
 
 def test_the_jobs_variables_come_before_a_scripts_defaults(check):

@@ -82,9 +82,16 @@ def test_with_no_lock_the_pyproject_says_what_an_extra_needs(image_uv, project):
     (project / "uv.lock").unlink()
     assert outcome(image_uv("run", "--extra=also-fast", "--extra=windows", "train.py")) == (0, "ran", "")
     assert "the extra `cloud`, which needs bucket." in image_uv("run", "--extra=cloud", "train.py").stderr
+    assert "lacks built, for" in image_uv("run", "--package=built", "train.py").stderr
     (project / "pyproject.toml").unlink()
     assert outcome(image_uv("run", "--extra=fast", "train.py")) == (0, "ran", "")
     assert 'Set extras = ["fast", "plots"]' in image_uv("run", "--extra=plots", "train.py").stderr
+
+
+def test_another_project_needs_its_own_dependencies_unless_it_waives_them(image_uv, project):
+    write_files(project, {"other/pyproject.toml": 'project = { name = "other", dependencies = ["engine<2"] }'})
+    assert "Write `uv run --no-sync`" in image_uv("run", "--project=other", "train.py").stderr
+    assert outcome(image_uv("run", "--project=other", "--no-sync", "train.py")) == (0, "ran", "")
 
 
 def test_the_projects_wishes_for_uv_and_python_stop_nothing(image_uv, project):
