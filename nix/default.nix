@@ -19,6 +19,7 @@ let
     stockPlans = call ./project/stock-plans.nix;
     planned = call ./project/planned.nix;
     planner = call ./project/planner.nix;
+    repositoryAround = call ./project/repository-around.nix;
     onPlanner = call ./project/on-planner.nix;
     plannerSource = call ./project/planner-source.nix;
     stock = scope.projectFrom scope.stockPlans.image scope.stockPlans.sources;

@@ -4,10 +4,10 @@
 { projectDir, overrides ? { }, isImage ? true }:
 with builtins;
 let
-  inherit (plannerSource projectDir overrides) folder leftBehind;
+  inherit (plannerSource projectDir overrides) folder leftBehind repository;
   run = onPlanner "rayflake.plan.for_nix" {
     name = "rayflake-plan";
-    request = toJSON { inherit folder isImage leftBehind; overrides = lib.plainJson overrides; };
+    request = toJSON { inherit folder isImage leftBehind repository; overrides = lib.plainJson overrides; };
   };
   result = fromJSON (unsafeDiscardStringContext (readFile "${run}/result.json"));
   project = projectFrom result.plan (sourcesIn { inherit folder; inherit (result) places; copies = "${run}/copies"; });

@@ -158,11 +158,15 @@ def test_no_planted_secret_is_found(make, tmp_path):
     assert leaks(project, planted, older, "".join(each.stdout + each.stderr for each in results)) == []
 
 
-def test_mkimage_copies_no_ignored_or_excluded_file_into_the_store_and_still_misses_it(tmp_path):
-    kept = {"pyproject.toml": f'{HEAD}[tool.uv]\n[tool.rayflake]\nexclude = ["notes"]', ".gitignore": "local.py"}
+@pytest.mark.parametrize("is_worktree", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_mkimage_copies_no_ignored_or_excluded_file_into_the_store_and_still_misses_it(is_worktree, tmp_path):
+    kept = {"pyproject.toml": f'{HEAD}[tool.uv]\n[tool.rayflake]\nexclude = ["notes"]'}
     kept |= {"train.py": f"# {secrets.token_hex()}", ".env.judge": "API_KEY=dummy\r\n"}
     left = dict.fromkeys(["local.py", "notes/a.txt", ".env-prod", ".env.other", "site.key~"], "DB=sesame")
-    rayflake("lock", project := write_files(tmp_path / "project", kept | left))
+    top = commit_all(write_files(tmp_path / "top", {".gitignore": "local.py"}))
+    if is_worktree:
+        git(top, "worktree", "add", top := tmp_path / "worktree")
+    rayflake("lock", project := write_files(top / "a/project", kept | left))
     assert packages_of(project)
     copies = [
         file.parent for file in Path("/nix/store").glob("*-source/train.py") if file.read_text() == kept["train.py"]

@@ -10,7 +10,7 @@ import msgspec
 
 from rayflake.model.project import load_project
 from rayflake.model.reading import Table
-from rayflake.plan.code.left_behind import with_stand_ins
+from rayflake.plan.code.left_behind import put_together
 from rayflake.plan.code.report import summary_line
 from rayflake.plan.inputs import prepare_inputs
 from rayflake.plan.native_libraries import missing_library_findings
@@ -38,9 +38,7 @@ def _result(folder: Path, overrides: Table, copies: Path, *, is_image: bool) -> 
 
 def main(request: Table, out: Path) -> None:
     out.mkdir()
-    folder = Path(request["folder"])
-    if request["leftBehind"]:
-        folder = with_stand_ins(folder, Path(request["leftBehind"]), Path.cwd() / "project")
+    folder = put_together(Path(request["folder"]), request["repository"], request["leftBehind"])
     try:
         result = _result(folder, json.loads(request["overrides"]), out / "copies", is_image=request["isImage"])
     except UserError as error:

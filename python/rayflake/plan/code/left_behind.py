@@ -7,9 +7,8 @@ import json
 import os
 import posixpath
 import re
-import shutil
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from rayflake.plan.code.own_files import BUILD_INPUTS
 from rayflake.plan.code.patterns import Anywhere, Includes
 from rayflake_core.errors import UserError
 from rayflake_core.layers.tar import folders_above
+from rayflake_core.trees import copy_tree, make_room
 
 _is_build_input = Anywhere(BUILD_INPUTS)
 _WORD = re.compile(r"""(-[a-z-]+[ =]+)?([^\s"',=@;\[\]{}]+)""")
@@ -90,27 +90,35 @@ def left_behind(definitions: Path, defining: Sequence[str], names: Sequence[str]
     return [name for name in names if stays(name)]
 
 
-def with_stand_ins(folder: Path, left: Path, copy: Path) -> Path:
-    """The folder with an unreadable file for each that stayed behind, so that the build can name what is missing."""
-    if not (names := list(filter(None, os.fsdecode(left.read_bytes()).split("\n")))):
+def _names_in(file: str) -> list[str]:
+    return list(filter(None, os.fsdecode(Path(file).read_bytes()).split("\n")))
+
+
+def put_together(folder: Path, repository: Mapping[str, str] | None, left: str | None) -> Path:
+    """The folder in its repository again, as nix/project/repository-around.nix gives that.
+
+    It has an unreadable file for each that was `left` behind, so that the build can name what is missing.
+    """
+    names = _names_in(left) if left else []
+    if not (names or repository):
         return folder
-    shutil.copytree(folder, copy, symlinks=True)
+    copy = top = Path.cwd() / "project"
+    if repository:
+        copy_tree(Path(repository["above"]), top)
+        copy_tree(Path(repository["git"]), top / ".git")
+        copy = top / repository["below"].lstrip("/")
+    copy_tree(folder, copy)
     for name in names:
-        (copy / name).parent.chmod(0o755)
-        (copy / name).touch(0o000)
+        make_room(copy / name).touch(0o000)
     return copy
 
 
 def main(out: Path) -> None:
     request = json.loads(os.environ["request"])
-    names, defining = (os.fsdecode(Path(os.environ[f"{key}Path"]).read_bytes()) for key in ("names", "defining"))
+    definitions = put_together(Path(request["definitions"]), request["repository"], None)
+    defining, names = (_names_in(os.environ[key]) for key in ("definingPath", "namesPath"))
     try:
-        left = left_behind(
-            Path(request["definitions"]),
-            list(filter(None, defining.split("\n"))),
-            list(filter(None, names.split("\n"))),
-            json.loads(request["overrides"]),
-        )
+        left = left_behind(definitions, defining, names, json.loads(request["overrides"]))
     except UserError as error:
         raise SystemExit(f"rayflake: {error}") from None
     out.write_bytes(os.fsencode("\n".join(left)))
