@@ -78,14 +78,16 @@ class Project:
                 yield entry
 
     def members(self) -> list["Project"]:
-        """Those of the nearest workspace that are there."""
+        """Those of its workspace whose folders are there."""
         for root in map(Project.in_folder, (self.folder, *self.folder.parents)):
             if workspace := at(root.table, "tool", "uv", "workspace"):
                 found, excluded = (
                     {folder for glob in workspace.get(key, []) if Path(glob).parts for folder in root.folder.glob(glob)}
                     for key in ("members", "exclude")
                 )
-                return [each for each in (root, *map(Project.in_folder, sorted(found - excluded))) if each.name]
+                if self.folder not in (folders := [root.folder, *sorted(found - excluded)]):
+                    break
+                return [each for each in map(Project.in_folder, folders) if each.name]
         return [self] if self.name else []
 
 

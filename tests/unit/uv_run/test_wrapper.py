@@ -158,6 +158,7 @@ def test_what_the_line_adds_is_given_to_rays_workers_too(image_uv, project):
 def test_uv_sync_changes_nothing_unless_it_is_given_an_environment_of_its_own(image_uv, tmp_path):
     assert "nothing is installed" in image_uv("sync", "--frozen", "--extra=fast").stderr
     own = {"UV_PROJECT_ENVIRONMENT": str(tmp_path / "own"), "UV_NO_SYNC": "0", "HOME": str(tmp_path)}
+    own["UV_PYTHON"] = sys.executable
     result = image_uv("run", "--extra=plots", "python", "-c", "import painter; print(painter.__file__)", **own)
     assert result.stdout.startswith(str(tmp_path / "own")), result.stderr
 
