@@ -262,6 +262,8 @@ def test_pip_installs_a_package_without_its_dependencies_to_the_same_bytes_each_
     project = project_with(tmp_path, step("requests", "pip install --no-deps requests==2.32.3", network=True))
     rayflake("lock", project, timeout=1800)
     assert "no pin moved" in rayflake("lock", project, "--update=requests").stdout
+    listed = open_image(str(built(project)), tmp_path).inventory["packages"]
+    assert [(each["name"], each["version"]) for each in listed if "path" in each] == [("requests", "2.32.3")]
     listing = "pip list --format=freeze | grep -i 'requests\\|urllib3'"
     assert (
         run_in(load(built(project), "localhost/rayflake-test:no-deps"), "sh", "-c", listing).stdout

@@ -21,5 +21,6 @@ def write_documents(inventory: dict[str, Any], declared: Iterable[dict[str, Any]
 
 def build(spec: dict[str, Any], out: Path) -> None:
     declared = (json.loads(Path(layer, "declared.json").read_bytes()) for layer in spec["layers"])
-    inventory = json.loads(Path(spec["config"], "inventory.json").read_bytes()) if spec["config"] else spec["inventory"]
+    config = spec.get("config")
+    inventory = json.loads(Path(config, "inventory.json").read_bytes()) if config else spec["inventory"]
     write_documents(inventory, declared, out)
