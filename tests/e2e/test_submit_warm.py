@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support import offline
 from support.kubernetes.shared_cluster import ray_project
 from support.podman import run_in
 from support.projects import assert_refused, commit_all, git, write_files
@@ -23,7 +24,53 @@ ray.init()
 print("saw", ray.get(look.remote()))
 print("old code:", os.path.exists("gone.py"))
 """
-FILES = {"model/__init__.py": "", "model/words.py": "GREETING = 'first'", "gone.py": "", ".gitignore": "private.py"}
+# Each line is a way to the code. The last three lead to a package that the cluster lacks.
+WAYS = """
+cd /workspace && python -m model.words
+python -c "print(open('/work' + 'space/note.txt').read())"
+cat "$(sed -n 's/^note: //p' config.yaml)"
+cd / && cat workspace/../workspace/note.txt
+env -i /usr/bin/python -I /workspace/model/words.py
+ls /workspace | grep -c gone.py | sed s/0/new/
+python -I -c "import ujson; print('new')"
+python -E -c "import ujson; print('new')"
+uv run python -c "import ujson; print('new')"
+"""
+LIBRARY = """
+import os, pathlib, ray, tempfile
+
+@ray.remote(num_cpus=1)
+def look():
+    import ujson
+    return open("/workspace/note.txt").read().strip(), os.path.exists("library.txt")
+
+folder = pathlib.Path(tempfile.mkdtemp(), "library")
+folder.mkdir()
+(folder / "library.txt").write_text("")
+ray.init(runtime_env={"working_dir": str(folder)})
+uploaded = ray.get_runtime_context().runtime_env["working_dir"]
+own = {"py_modules": [uploaded], "env_vars": {"LD_PRELOAD": "libm.so.6"}}
+print("saw", ray.get([look.remote(), look.options(runtime_env=own).remote()]))
+"""
+RESUMES = """
+import os, pathlib, ray
+
+def resume():
+    found = [os.path.exists(name) for name in ("last.ckpt", "/workspace/other.ckpt")], open("note.txt").read()
+    for name in ("last.ckpt", "/workspace/other.ckpt", "note.txt"):
+        pathlib.Path(name).write_text("written")
+    return found
+
+# The nodes have a disk each.
+print("saw", [resume(), ray.get(ray.remote(num_cpus=1)(resume).remote())])
+"""
+FILES = {
+    "model/__init__.py": "",
+    "model/words.py": "GREETING = 'first'",
+    "gone.py": "",
+    "note.txt": "old\n",
+    ".gitignore": "private.py",
+}
 ODD_TEXT = "$HOME ${PATH} `id` é"
 
 
@@ -70,7 +117,42 @@ def test_an_edit_and_a_new_package_reach_the_workers_and_the_named_image_gives_t
 
     repeated = cluster.submit("--", "sh", "-c", "python -c 'import ujson' && echo $RAYFLAKE_COMMIT $RAYFLAKE_DIGEST")
     assert repeated.stdout == f"{commit} {report['image'].partition('@')[2]}\n"
-    assert re.findall(r"(?m)^rayflake: (\w+)", repeated.stderr) == ["Submitted"]
+    assert re.findall(r"(?m)^rayflake: (?!Waiting)(\w+)", repeated.stderr) == ["Submitted"]
+
+
+def test_every_way_to_the_code_leads_to_the_new_one(cluster):
+    ways = WAYS.strip().splitlines()
+    files = {"model/words.py": "print('new')", "note.txt": "new\n", "config.yaml": "note: /workspace/note.txt\n"}
+    script = "".join(f"({way}) | head -n 1\n" for way in ways) + "python library.py"
+    write_files(cluster.project, files | {"ways.sh": script, "library.py": LIBRARY})
+    commit_all(cluster.project)
+    result = cluster.submit("--", "bash", "ways.sh")
+    assert list(zip(ways, result.stdout.splitlines(), strict=False)) == [(way, "new") for way in ways]
+    assert own_lines(result.stdout) == [f"saw {[('new', True)] * 2}"]
+    # For whoever else uses the cluster.
+    assert [node.bash("cat /workspace/note.txt") for node in cluster.nodes] == ["old", "old"]
+
+
+def test_each_job_starts_from_a_clean_copy_on_every_node_and_nothing_is_sent_twice(cluster):
+    write_files(cluster.project, {"resume.py": RESUMES, "note.txt": "clean"})
+    first = cluster.submit("--", "python", "resume.py")
+    folder = "/tmp/ray/session_latest/rayflake/" + re.search(r"Submitted the job (\S+),", first.stderr)[1] + "-*"
+    until_idle = "import fcntl, sys; fcntl.flock(sys.stdin, fcntl.LOCK_EX)"
+    cluster.head.bash(f"timeout 120 python -c '{until_idle}' <{folder}/in-use")
+    second = cluster.submit("--", "python", "resume.py")
+    assert own_lines(first.stdout) == own_lines(second.stdout) == [f"saw {[([False, False], 'clean')] * 2}"]
+    assert ("Sent the code" in first.stderr, "Sent" in second.stderr) == (True, False)
+    # The second job has freed the disk of the first's code, and not of what it wrote.
+    left = cluster.head.bash(f"cd {folder}/workspace && find . -type f | sort")
+    assert left.split() == ["./last.ckpt", "./note.txt", "./other.ckpt"]
+
+
+def test_a_job_ends_at_its_deadline_and_leaves_the_users_tag_alone(cluster):
+    result = cluster.submit(f"--to=docker://{REPOSITORY}:v1", "--deadline=1s", "--", "sleep", "600", check=False)
+    assert (result.returncode, "deadline of 1 s" in result.stderr) == (124, True), result.stderr
+    listed = offline.run("skopeo", "list-tags", "--tls-verify=false", f"docker://{REPOSITORY}", network=cluster.network)
+    digest = re.search(r"@sha256:(\w{12})", result.stderr)[1]
+    assert {"v1", f"submit-{digest}"} & set(json.loads(listed.stdout)["Tags"]) == {f"submit-{digest}"}
 
 
 def test_a_failed_job_gives_its_status_and_the_failed_workers_last_lines(cluster):
@@ -102,7 +184,7 @@ def test_a_job_that_is_left_running_can_be_stopped(cluster):
 def test_what_would_not_run_as_the_image_does_is_refused(cluster):
     write_files(cluster.project, {"private.py": ""})
     assert_refused(cluster.submit("--", "python", "private.py", check=False), "private.py", "include")
-    assert_refused(cluster.submit("--", "python", "/workspace/model/words.py", check=False), "is the old one")
+    assert_refused(cluster.submit("--", "python", "nosuch.py", check=False), "runs nosuch.py")
     assert_refused(cluster.submit("--workers=3", "--", "true", check=False), "--workers")
     assert_refused(cluster.submit("--", "true", variables={"RAY_AUTH_TOKEN": "0"}, check=False), "refuses the token")
 

@@ -3,7 +3,7 @@
 import os
 import secrets
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from support import offline
 from support.containers import Container, running
@@ -21,7 +21,11 @@ class WarmCluster:
     project: object
     network: tuple
     variables: dict
-    head: Container = None
+    nodes: list[Container] = field(default_factory=list)
+
+    @property
+    def head(self):
+        return self.nodes[0]
 
     def rayflake(self, *arguments, variables=None, **options):
         environment = os.environ | self.variables | (variables or {})
@@ -55,7 +59,7 @@ def _ray_start(number):
 
 
 @contextmanager
-def warm_cluster(folder, project, workers, head_options=()):
+def warm_cluster(folder, project, workers, head_options=(), node_options=()):
     token = secrets.token_hex()
     with ExitStack() as stack:
         network = stack.enter_context(offline.network_with_registry(folder))
@@ -66,8 +70,8 @@ def warm_cluster(folder, project, workers, head_options=()):
         common = "--shm-size=1g", "--env=RAY_AUTH_MODE=token", f"--env=RAY_AUTH_TOKEN={token}"
         shared = f"ns:{network[1].partition('=')[2]}"
         for number in range(workers + 1):
-            options = *common, "--env=RAY_worker_niceness=0", *(() if number else head_options)
+            options = *common, "--env=RAY_worker_niceness=0", *node_options, *(() if number else head_options)
             node = stack.enter_context(running(image, *_ray_start(number), options=options, network=shared))
-            cluster.head = cluster.head or node
+            cluster.nodes.append(node)
             cluster.head.eventually(f'[ "$(ray status --address={HEAD}:6379 2>&1 | grep -c " node_")" -gt {number} ]')
         yield cluster

@@ -49,6 +49,11 @@ def add_reuse(parser: argparse._ActionsContainer, meaning: str) -> None:
     parser.add_argument("--reuse", metavar="REF", type=_repository, action="append", default=[], help=meaning)
 
 
+def add_sign_layers(parser: argparse.ArgumentParser) -> None:
+    meaning = "cosign's private key, so that others can reuse the layers"
+    parser.add_argument("--sign-layers", metavar="KEY", help=meaning)
+
+
 def add_reuse_key(parser: argparse.ArgumentParser) -> None:
     meaning = "cosign's public key that must have signed what --reuse finds; repeatable"
     parser.add_argument("--reuse-key", metavar="KEY", action="append", default=[], help=meaning)

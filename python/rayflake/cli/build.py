@@ -8,20 +8,18 @@ from typing import Any
 
 import msgspec
 
-from rayflake.cli.arguments import add_folder, add_image, add_reuse, add_reuse_key
+from rayflake.cli.arguments import add_folder, add_image, add_reuse, add_reuse_key, add_sign_layers
 from rayflake.files import write_atomically
 from rayflake.image.build import Image, building
 from rayflake.image.reuse import Reuse
 from rayflake.image.stamps import stamps_from
-from rayflake.image.trust import sources_for
+from rayflake.image.trust import signer_for, sources_for
 from rayflake.model.plan import Platform
 from rayflake.model.project import load_project_to_build
 from rayflake.registry.copy import copy_image, layout_digest, push_image
-from rayflake.registry.cosign import open_key
 from rayflake.registry.destination import Destination, parse_destination
 from rayflake.registry.reference import Reference
 from rayflake.supply_chain.sbom import CYCLONEDX_FILE, SPDX_FILE
-from rayflake_core.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,9 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-reuse", action="store_true", help="take no layer from a registry, and run each step twice"
     )
     add_reuse_key(parser)
-    parser.add_argument(
-        "--sign-layers", metavar="KEY", help="cosign's private key, so that others can reuse the layers"
-    )
+    add_sign_layers(parser)
     for flag, what in (("--label", "a label"), ("--env", "a variable")):
         meaning = f"set {what} in the image's configuration, and change no layer; repeatable"
         parser.add_argument(flag, metavar="NAME=VALUE", action="append", default=[], help=meaning)
@@ -62,9 +58,7 @@ def _as_json(image: Image, references: list[str], target: Platform) -> Any:
 
 
 def _reuse_for(args: argparse.Namespace, destinations: list[Reference]) -> Reuse:
-    if args.sign_layers is not None and not destinations:
-        raise UserError("--sign-layers signs what is pushed. Add --to docker://REGISTRY/NAME, or leave it out.")
-    signer = None if args.sign_layers is None else open_key(args.sign_layers, "--sign-layers")
+    signer = signer_for(destinations, args.sign_layers)
     sources = sources_for(destinations, args.reuse, args.reuse_key, signer)
     return Reuse(destinations, [] if args.no_reuse else sources, signer)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from rayflake.cli.arguments import add_variant
+from rayflake.cli.arguments import add_reuse, add_reuse_key, add_sign_layers, add_variant
 from rayflake.cli.job_arguments import add_running_cluster, place_given
 from rayflake.cli.manifest_choices import TABLE
 from rayflake.cli.manifest_options import OPTIONS, add_option
@@ -35,6 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_variant(parser)
     add_running_cluster(parser)
     parser.add_argument("--to", metavar="DEST", help="docker://REGISTRY/NAME (default: where the project last pushed)")
+    add_reuse(parser, "look for signed layers in this repository too; repeatable")
+    add_reuse_key(parser)
+    add_sign_layers(parser)
     parser.add_argument("--no-wait", action="store_true", help="print the job's name, and leave it running")
     parser.add_argument("--json", action="store_true", help="print the report as JSON, and the log on standard error")
     section = parser.add_argument_group("as for `rayflake manifest rayjob`", f"Each is also a key of [{TABLE}].")

@@ -8,9 +8,11 @@ import shlex
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from rayflake.cli.arguments import current_project
 from rayflake.cli.manifest_choices import Choices, choose
+from rayflake.cli.submit_command import first_words, script_of
 from rayflake.deploy.last_push import Push, last_push
 from rayflake.deploy.values import LONGEST_NAME, entrypoint
 from rayflake.model.kinds import KINDS
@@ -22,6 +24,12 @@ from rayflake_core.errors import UserError
 _RANDOM_LETTERS = 5
 
 
+class LayerFlags(NamedTuple):
+    reuse: list[Reference]
+    reuse_keys: list[str]
+    signing_key: str | None
+
+
 @dataclass(frozen=True)
 class Request:
     project: Project
@@ -31,11 +39,14 @@ class Request:
     command: str
     # The project's files that the command names.
     files_named: tuple[str, ...]
+    # The one that it runs, whether or not the project has it.
+    script: str | None
     # An image to run as it is, with nothing built.
     image_given: str | None
     kind: str | None
     repository: Reference | None
     last_push: Push | None
+    layers: LayerFlags
 
 
 def _name_for(project: Project, choices: Choices) -> str:
@@ -47,25 +58,26 @@ def _name_for(project: Project, choices: Choices) -> str:
     return f"{stem[: LONGEST_NAME - _RANDOM_LETTERS - 1].rstrip('-')}-{ending}"
 
 
-def _command_for(words: list[str], project: Project, choices: Choices) -> tuple[str, tuple[str, ...]]:
+def _command_for(words: list[str], project: Project, choices: Choices) -> tuple[str, tuple[str, ...], str | None]:
     if words and choices.get("entrypoint") and "entrypoint" not in choices.from_table:
         raise UserError("both --entrypoint and what follows `--` name the command. Leave one out.")
+    line = choices.get("entrypoint")
+    if not (words[0].strip() if words else line):
+        raise UserError("there is no command to run. Put it last, as in `rayflake submit -- python train.py`.")
     if not words:
-        if not choices.get("entrypoint"):
-            raise UserError("there is no command to run. Put it last, as in `rayflake submit -- python train.py`.")
-        return choices.get("entrypoint"), ()
+        return line, (), script_of(first_words(line), "")
     here = Path.cwd().relative_to(project.folder) if Path.cwd().is_relative_to(project.folder) else Path()
     paths = (os.path.normpath(here / word) for word in words if "\0" not in word)
     named = tuple(path for path in paths if not path.startswith(("/", "..")) and os.path.isfile(project.folder / path))  # noqa: PTH113
     start = f"cd {shlex.quote(f'./{here}')} && " if here.parts else ""
-    return entrypoint(start + shlex.join(words)), named
+    return entrypoint(start + shlex.join(words)), named, script_of(words, str(here))
 
 
 def _repository_for(to: str | None, choices: Choices, push: Push | None) -> Reference | None:
     if to is not None:
         if not (reference := parse_destination(to).in_registry) or reference.digest:
             raise UserError(f"--to {to}: a cluster pulls from a registry. Write docker://REGISTRY/NAME.")
-        return reference
+        return replace(reference, tag=None)
     known = choices.get("image") or (push and push.reference)
     return replace(reference, tag=None, digest=None) if known and (reference := parse_reference(known)) else None
 
@@ -81,10 +93,14 @@ def request_from(args: argparse.Namespace) -> Request:
     image_given = args.image if given and (given.tag or given.digest) else None
     if image_given and args.to:
         raise UserError("--image names an image to run as it is, so there is nothing to push --to. Leave one out.")
+    layers = LayerFlags(args.reuse, args.reuse_key, args.sign_layers)
+    if image_given and layers != ([], [], None):
+        raise UserError("--image names an image to run as it is, so no layer is reused or signed. Leave one out.")
     push = None
     with suppress(UserError):
         push = last_push(project, "ec2" if args.address else "eks")
     words = args.command[1:] if args.command[:1] == ["--"] else args.command
-    command, files = _command_for(words, project, choices)
+    command, files, script = _command_for(words, project, choices)
     repository = _repository_for(args.to, choices, push)
-    return Request(project, choices, _name_for(project, choices), command, files, image_given, kind, repository, push)
+    name = _name_for(project, choices)
+    return Request(project, choices, name, command, files, script, image_given, kind, repository, push, layers)

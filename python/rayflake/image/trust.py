@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rayflake.registry.cosign import Key, PublicKey, open_public_key
+from rayflake.registry.cosign import Key, PublicKey, open_key, open_public_key
 from rayflake.registry.reference import Reference
 from rayflake_core.errors import UserError
 
@@ -13,6 +13,12 @@ class Source:
     repository: Reference
     # One of these must have signed an entry. None trusts whoever can push to the repository.
     signers: Sequence[PublicKey] | None
+
+
+def signer_for(destinations: Sequence[Reference], key: str | None) -> Key | None:
+    if key is not None and not destinations:
+        raise UserError("--sign-layers signs what is pushed. Add --to docker://REGISTRY/NAME, or leave it out.")
+    return None if key is None else open_key(key, "--sign-layers")
 
 
 def sources_for(

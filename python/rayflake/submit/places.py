@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from rayflake.submit.cluster_job import ClusterJob
 from rayflake.submit.job import Job
 from rayflake.submit.kubectl import kubectl_for
-from rayflake.submit.ray_api import RayApi, users_token
+from rayflake.submit.ray_api import RayApi, users_tokens
 from rayflake.submit.records import Place
 from rayflake.submit.tunnel import Tunnel
 from rayflake.submit.warm_job import WarmJob
@@ -15,11 +15,12 @@ from rayflake.submit.warm_job import WarmJob
 @contextmanager
 def ray_at(place: Place) -> Iterator[RayApi]:
     if address := place.address:
-        yield RayApi(address, lambda: address, users_token)
+        yield RayApi(address, lambda: address, users_tokens)
         return
     kubectl = kubectl_for(place.context, place.namespace)
     with closing(Tunnel(kubectl, str(place.cluster))) as tunnel:
-        yield RayApi(f"{kubectl.namespace}/{place.cluster}", tunnel.url, lambda: tunnel.token() or users_token())
+        name = f"{kubectl.namespace}/{place.cluster}"
+        yield RayApi(name, tunnel.url, lambda: users_tokens(tunnel.tokens()), tunnel.close)
 
 
 @contextmanager

@@ -6,13 +6,13 @@ import re
 import shlex
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from rayflake.documents import BadDocument, decode
 from rayflake.files import state_home, write_atomically
 from rayflake.submit.console import say
-from rayflake.submit.job import Gone
 from rayflake.submit.makeup import Makeup
 from rayflake.submit.ray_api import RayApi
 from rayflake.submit.warm_job import output_of_errand
@@ -24,14 +24,19 @@ class _Survey(msgspec.Struct):
     nodes: list[str]
     # Each makeup's text, and a host that has it.
     makeups: dict[str, str]
+    jobs_folder: str
+
+
+class Nodes(NamedTuple):
+    # By the digest of each.
+    makeups: dict[str, Makeup]
+    # Where each job gets a folder of its own.
+    jobs_folder: str
 
 
 def _survey(api: RayApi) -> _Survey:
     file = state_home() / "clusters" / f"{hashlib.sha256(api.name.encode()).hexdigest()[:16]}.json"
-    try:
-        nodes = api.live_nodes()
-    except Gone:
-        raise UserError(f"{api.name} is not Ray's dashboard, which is usually on port 8265.") from None
+    nodes = api.live_nodes()
     with suppress(OSError, BadDocument):
         if nodes and set(nodes) <= set((known := decode(file.read_bytes(), _Survey)).nodes):
             return known
@@ -47,14 +52,13 @@ def _survey(api: RayApi) -> _Survey:
     return decode(found[1], _Survey)
 
 
-def makeups_on(api: RayApi) -> dict[str, Makeup]:
-    """By the digest of each."""
-    makeups = {}
-    for text, host in _survey(api).makeups.items():
+def nodes_of(api: RayApi) -> Nodes:
+    makeups, survey = {}, _survey(api)
+    for text, host in survey.makeups.items():
         if not text or json.loads(text).get("version") != 1:
             raise UserError(
                 f"{host} doesn't run an image of this release of rayflake, so nothing tells what it holds. "
                 "Start the cluster from the project's image, which `rayflake build --to ...` pushes."
             )
         makeups[hashlib.sha256(text.encode()).hexdigest()] = decode(text.encode(), Makeup)
-    return makeups
+    return Nodes(makeups, survey.jobs_folder)

@@ -5,11 +5,14 @@ import re
 import subprocess
 import tempfile
 import threading
+from collections.abc import Iterator
 
 from rayflake.submit.job import Gone, Unreachable
-from rayflake.submit.kubectl import Kubectl, fault_in
+from rayflake.submit.kubectl import Kubectl, Refused, fault_in
+from rayflake.submit.ray_api import Token, TokenRefused, token_from
 
 _DASHBOARD_PORT = 8265
+_OPENING_S = 60
 
 
 class Tunnel:
@@ -27,12 +30,16 @@ class Tunnel:
                 "them; --namespace chooses another namespace."
             ) from None
 
-    def token(self) -> str | None:
+    def tokens(self) -> Iterator[Token]:
         auth = self._cluster["spec"].get("authOptions") or {}
         if auth.get("mode") != "token":
-            return None
-        secret = self._kubectl.get("secret", auth.get("secretName") or self._name)
-        return base64.b64decode(secret["data"]["auth_token"]).decode().strip()
+            return
+        name = auth.get("secretName") or self._name
+        try:
+            secret = self._kubectl.get("secret", name)
+        except (Refused, Gone) as error:
+            raise TokenRefused(f"{self._name} wants its token. Set RAY_AUTH_TOKEN to it.\n{error}") from None
+        yield token_from(f"the Secret {name}", base64.b64decode((secret.get("data") or {}).get("auth_token", "")))
 
     def url(self) -> str:
         """Opens it anew if it has closed."""
@@ -54,15 +61,22 @@ class Tunnel:
                 self._kubectl.command(*forward), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
             )
             assert process.stdout
-            if found := re.search(rb"127\.0\.0\.1:\d+", process.stdout.readline()):
-                # It prints a line for each connection, and would stop at a full pipe.
-                threading.Thread(target=process.stdout.read, daemon=True).start()
-                return f"http://{found[0].decode()}"
+            (limit := threading.Timer(_OPENING_S, process.kill)).daemon = True
+            limit.start()
+            # A wrapper around kubectl may print lines of its own first.
+            for line in process.stdout:
+                if found := re.match(rb"Forwarding from (127\.0\.0\.1:\d+)", line):
+                    limit.cancel()
+                    # It prints a line for each connection, and would stop at a full pipe.
+                    threading.Thread(target=process.stdout.read, daemon=True).start()
+                    return f"http://{found[1].decode()}"
+            limit.cancel()
             self.close()
             errors.seek(0)
             raise fault_in(errors.read().decode(errors="replace"))
 
     def close(self) -> None:
+        """kubectl may outlive its connection. A new one must log in, and so shows a login that has expired."""
         if self._process:
             self._process.kill()
             self._process.wait()

@@ -10,6 +10,10 @@ from support.projects import small_project
     ("arguments", "words"),
     [
         (["submit"], "rayflake submit -- python train.py"),
+        (["submit", "--", ""], "there is no command"),
+        (["submit", "--", " ", "train.py"], "there is no command"),
+        (["submit", "--entrypoint= "], "--entrypoint is empty"),
+        (["submit", "--image=example.com/a:1", "--sign-layers=key", "--", "true"], "no layer is reused or signed"),
         (["submit", "--entrypoint=true", "--", "true"], "Leave one out"),
         (["submit", "--to=oci:folder", "--", "true"], "docker://REGISTRY/NAME"),
         (["submit", "--to=docker://example.com/a", "--image=example.com/a:1", "--", "true"], "nothing to push"),

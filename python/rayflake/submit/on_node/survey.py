@@ -1,25 +1,30 @@
-"""Prints the makeup of each node's image, each distinct one once."""
+"""Prints the makeup of each node's image, each distinct one once. It also gets each node ready for jobs."""
 
 import json
 import socket
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 
-def read_makeup() -> tuple[str, str]:
+def read_makeup(jobs: str) -> tuple[str, str]:
+    if find_spec("rayflake_job"):
+        import_module("rayflake_job.start").library_in(Path(jobs))
     file = Path("/usr/share/rayflake/makeup.json")
     return socket.gethostname(), file.read_text() if file.exists() else ""
 
 
 def main() -> None:
-    ray.init(log_to_driver=False)
+    jobs = ray.init(log_to_driver=False).address_info["session_dir"] + "/rayflake"
     task = ray.remote(num_cpus=0)(read_makeup)
     nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"]]
     places = (NodeAffinitySchedulingStrategy(node, soft=False) for node in nodes)
-    answers = ray.get([task.options(scheduling_strategy=place).remote() for place in places], timeout=120)
-    print("makeups:", json.dumps({"nodes": nodes, "makeups": {makeup: host for host, makeup in answers}}))
+    answers = ray.get([task.options(scheduling_strategy=place).remote(jobs) for place in places], timeout=120)
+    makeups = {makeup: host for host, makeup in answers}
+    print("makeups:", json.dumps({"nodes": nodes, "makeups": makeups, "jobs_folder": jobs}))
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from . import WORKSPACE
 
-# In what is shipped: the code layer, and the files that the image's steps wrote to /workspace.
-LAYER, FROM_STEPS = "layer.tar", "from-steps.json"
+# In what is shipped: the code layer, and the files that the layers below it have in /workspace.
+LAYER, FROM_BASE = "layer.tar", "from-base.json"
 # In a job's folder: the files that were put there for it. It is written last.
 _COPIED = "copied.json"
 _SYSTEM = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": "/usr"}))
@@ -86,7 +86,7 @@ def fill(folder: Path, shipped: Path) -> None:
                 _unpack(layer, member, folder, draft)
                 draft.rename(folder / member.name)
                 copied.append(member.name)
-    for name in filter(lacks, json.loads((shipped / FROM_STEPS).read_bytes())):
+    for name in filter(lacks, json.loads((shipped / FROM_BASE).read_bytes())):
         draft.unlink(missing_ok=True)
         shutil.copy(Path("/", name), draft, follow_symlinks=False)
         draft.rename(folder / name)

@@ -23,7 +23,8 @@ def _arrange_modules(folder: str, wheels: list[str]) -> None:
     if own in sys.path:
         return
     sys.path[:] = _entries(sys.path, folder)
-    place = sys.path.index(_SYSTEM)
+    # A link to this Python gives the folder another name.
+    place = sys.path.index(__file__.rsplit("/", 2)[0])
     sys.path[place:place] = [own, *added]
     for each in added:
         site.addsitedir(each)

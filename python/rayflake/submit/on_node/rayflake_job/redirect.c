@@ -36,7 +36,23 @@ static size_t folder_length;
 static const char *installed;
 static size_t installed_size;
 
-static int open_unmoved(const char *path) { return syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); }
+static word fail(int error) {
+    errno = error;
+    return -1;
+}
+
+/* glibc's `syscall` is among the functions that this file replaces. */
+static word kernel(const word call[7]) {
+    register word fourth __asm__("r10") = call[4], fifth __asm__("r8") = call[5], sixth __asm__("r9") = call[6];
+    word result;
+    __asm__ volatile("syscall" : "=a"(result)
+                     : "a"(call[0]), "D"(call[1]), "S"(call[2]), "d"(call[3]), "r"(fourth), "r"(fifth), "r"(sixth)
+                     : "rcx", "r11", "memory");
+    return result < 0 && result > -4096 ? fail(-result) : result;
+}
+#define KERNEL(...) kernel((word[7]){__VA_ARGS__})
+
+static int open_unmoved(const char *path) { return KERNEL(SYS_openat, AT_FDCWD, (word)path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); }
 
 /* Other libraries' constructors run before this one, so the first call may come earlier. */
 __attribute__((constructor)) static void start(void) {
@@ -87,17 +103,20 @@ static char *move(const char *path, char *room) {
 #define MOVE(path) \
     if (is_the_jobs((char *)(path))) path = (word)move((char *)(path), __builtin_alloca(MOVED_SIZE(path)))
 
-static word fail(int error) {
-    errno = error;
-    return -1;
+/* Of a function with several versions, dlsym gives the oldest before glibc 2.36. That realpath refuses a NULL buffer. */
+static function next(const char *name) {
+    const char *version = !strcmp(name, "realpath") ? "GLIBC_2.3" : starts_with(name, "nftw") ? "GLIBC_2.3.3"
+        : !strcmp(name, "posix_spawn") || !strcmp(name, "posix_spawnp") ? "GLIBC_2.15"
+        : starts_with(name, "glob") ? "GLIBC_2.27" : NULL;
+    function found = version ? dlvsym(RTLD_NEXT, name, version) : dlsym(RTLD_NEXT, name);
+    if (!found) dlerror();
+    return found;
 }
 
 /* Defines NAME for the programs, and real_NAME, which is looked up ahead of any vfork. */
 #define WRAP(name)                                                                                    \
     static function next_##name;                                                                      \
-    __attribute__((constructor)) static void find_##name(void) {                                      \
-        if (!(next_##name = dlsym(RTLD_NEXT, #name))) dlerror();                                      \
-    }                                                                                                 \
+    __attribute__((constructor)) static void find_##name(void) { next_##name = next(#name); }         \
     static inline word real_##name(WORDS) {                                                           \
         if (!next_##name) find_##name();                                                              \
         return next_##name ? next_##name(a, b, c, d, e, f) : fail(ENOSYS);                            \
@@ -111,7 +130,7 @@ static word fail(int error) {
 #define PATH(name, path) WRAP(name) { MOVE(path); return REAL(name); }
 #define PATHS(name, one, other) WRAP(name) { MOVE(one); MOVE(other); return REAL(name); }
 /* For those that dlsym may not find, or that malloc calls. */
-#define SYSTEM_CALL(name, path, ...) DEFINE(name) { MOVE(path); return syscall(__VA_ARGS__); }
+#define SYSTEM_CALL(name, path, ...) DEFINE(name) { MOVE(path); return KERNEL(__VA_ARGS__); }
 
 PATH(stat, a) PATH(stat64, a) PATH(lstat, a) PATH(lstat64, a) PATH(fstatat, b) PATH(fstatat64, b) PATH(statx, b)
 PATH(statfs, a) PATH(statfs64, a) PATH(statvfs, a) PATH(statvfs64, a) PATH(pathconf, a)
@@ -136,6 +155,15 @@ SYSTEM_CALL(__lxstat64, b, SYS_newfstatat, AT_FDCWD, b, c, AT_SYMLINK_NOFOLLOW)
 SYSTEM_CALL(__fxstatat, c, SYS_newfstatat, b, c, d, e)
 SYSTEM_CALL(__fxstatat64, c, SYS_newfstatat, b, c, d, e)
 
+/* The way to the calls that were too new for the glibc that a program was built for. */
+word our_syscall(word number, WORDS) __asm__("syscall");
+word our_syscall(word number, WORDS) {
+    if (number == SYS_open) MOVE(a);
+    if (number == SYS_renameat2) MOVE(d);
+    if (number == SYS_renameat2 || number == SYS_openat || number == SYS_statx || number == SYS_newfstatat) MOVE(b);
+    return KERNEL(number, a, b, c, d, e, f);
+}
+
 /* These fill in the name that they are given. */
 #define TEMPLATE(name)                                                \
     WRAP(name) {                                                      \
@@ -159,12 +187,13 @@ static int is_the_nodes(int file, char room[ROOM]) {
     start();
     if (file != AT_FDCWD) snprintf(link, sizeof link, "/proc/self/fd/%d", file);
     char *path = mempcpy(room, library, folder_length);
-    word length = syscall(SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
+    word length = KERNEL(SYS_readlinkat, AT_FDCWD, (word)link, (word)path, PATH_MAX - 1);
     path[length > 0 ? length : 0] = 0;
     /* The job's folder links to a volume that is mounted below /workspace. */
     struct stat opened, own;
-    int found = is_the_jobs(path) && (syscall(SYS_newfstatat, file, "", &opened, AT_EMPTY_PATH)
-        || syscall(SYS_newfstatat, AT_FDCWD, room, &own, 0) || opened.st_ino != own.st_ino || opened.st_dev != own.st_dev);
+    int found = is_the_jobs(path) && (KERNEL(SYS_newfstatat, file, (word)"", (word)&opened, AT_EMPTY_PATH)
+        || KERNEL(SYS_newfstatat, AT_FDCWD, (word)room, (word)&own, 0)
+        || opened.st_ino != own.st_ino || opened.st_dev != own.st_dev);
     errno = error;
     return found;
 }
