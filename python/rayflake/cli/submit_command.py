@@ -11,7 +11,7 @@ from rayflake.submit.on_node.rayflake_job import WORKSPACE
 SCRIPTS = (".py", ".sh")
 _RUNS_A_SCRIPT = re.compile(r"python[\d.]*|(ba)?sh|torchrun|uv")
 # After any other word, a file's name may be an argument of something else.
-_BEFORE_THE_SCRIPT = re.compile(r"run|python[\d.]*|-[bBeEiIOPqsSuvx]+|--[\w-]+=.*")
+_BEFORE_THE_SCRIPT = re.compile(r"run|python[\d.]*|-[bBeEiIOPqsSuvx]+|--(?!directory=)[\w-]+=.*")
 
 
 def first_words(line: str) -> list[str]:

@@ -19,6 +19,7 @@ from rayflake.cli.submit_command import first_words, script_of
         ("./run.sh", "run.sh"),
         ("torchrun --nproc-per-node=2 a.py", "a.py"),
         ("run.sh", None),
+        ("uv run --directory=tools a.py", None),
         ("python -m tool a.py", None),
         ("python -c pass a.py", None),
         ("python /data/a.py", None),
