@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import tarfile
 from contextlib import contextmanager
@@ -114,9 +115,7 @@ def test_an_edit_of_an_example_leaves_the_package_above_it_alone(tmp_path):
 def test_a_version_with_no_tag_is_setuptools_scms_and_is_named(tmp_path):
     text = f'{HEAD}dynamic = ["version"]\n{system("setuptools.build_meta", "setuptools", "setuptools-scm")}'
     files = {"pyproject.toml": f"{text}[tool.setuptools_scm]", "app/__init__.py": "", ".gitignore": "*.egg-info"}
-    project = uv_lock(write_files(tmp_path / "untagged", files))
-    assert "app gets the version 0.0.0, since" in build(project)
-    commit_all(project)
+    project = uv_lock(commit_all(write_files(tmp_path / "untagged", files)))
     theirs = uv(project, "tool", "run", f"--python={sys.executable}", "setuptools-scm").stdout.strip()
     assert version_from_git(project).version == theirs
     assert f"app gets the version {theirs}, since it takes that from git's tags" in build(project)
@@ -124,6 +123,8 @@ def test_a_version_with_no_tag_is_setuptools_scms_and_is_named(tmp_path):
     assert "warning" not in build(project)
     with shell_in(project) as shell:
         assert shell("pip list --format=freeze | grep ^app") == ["app==3.1"]
+    shutil.rmtree(project / ".git")
+    assert "app gets the version 0.0.0, since" in build(project)
 
 
 EXTENSION = """#include <Python.h>
