@@ -112,7 +112,8 @@ def compile_requirements(
             inputs[-1].write_text(own)
         result = run_uv(
             project,
-            *("pip", "compile", *inputs, f"--output-file={output}", f"--python={python}"),
+            *("pip", "compile", f"--output-file={output}", f"--python={python}"),
+            *inputs,
             *(f"--python-version={target.python_version}", f"--python-platform={platform}"),
             *sources.pips.options,
             *options,
