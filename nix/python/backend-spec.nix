@@ -3,7 +3,9 @@
 whole: { name, version, subdirectory, build, ... }: source:
 with builtins;
 let
-  project = whole // { prefix = whole.prefixWithout build.hidden; };
+  # Rust runs from a folder of its own, also where the image has it.
+  apart = if build.rust == null then [ ] else map (package: package.name) build.rust.toolchain;
+  project = whole // { prefix = whole.prefixWithout (build.hidden ++ apart); };
   architectures = build.cuda-architectures;
   usesCuda = architectures != [ ];
   cuda = (pkgsFor project).cuda;
