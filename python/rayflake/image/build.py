@@ -142,20 +142,20 @@ class Build:
             print("A registry has every layer below the code.", file=sys.stderr)
         return base
 
-    def backend_results(self, *, minds_data: bool = True) -> dict[str, Result]:
+    def backend_results(self, *, to_mount: bool = False) -> dict[str, Result]:
         """By the package's name. A backend runs only if something that it read has changed."""
         if not self.outline.runs_a_backend:
             return {}
-        outline, source = self.outline, self.files.own_source
-        results = BackendResults(self._project, outline, self._inputs.copies, source.data if source else ())
+        outline = self.outline
+        results = BackendResults(self._project, outline, self._inputs.copies)
 
         def run(name: str, version: str | None, link: Path) -> Path:
             return self._with_nix().install_editable(name, version, link)
 
         built = (own for own in outline.own if own.name in outline.backends)
-        found = {own.name: results.of(own, run, minds_data=minds_data) for own in built}
+        found = {own.name: results.of(own, run, to_mount=to_mount) for own in built}
         # Nix needs a plan, which may have shown that the outline was out of date.
-        return found if self.outline is outline else self.backend_results(minds_data=minds_data)
+        return found if self.outline is outline else self.backend_results(to_mount=to_mount)
 
     def code_entries(self, built: Mapping[str, Result]) -> dict[str, Entry]:
         return assembly.entries_of_code(self.outline, self._inputs.copies, built, self._project)

@@ -31,7 +31,7 @@ def _key_of(build: Build) -> str:
     code = set(build.files.code.files)
     has_src = any(name.partition("/")[0] == "src" for name in code)
     roots = [(own.pyproject, import_roots(own.name, own.path, own.pyproject, code)) for own in build.outline.own]
-    built = [each.digest for each in build.backend_results(minds_data=False).values()]
+    built = [each.digest for each in build.backend_results(to_mount=True).values()]
     return digest_of([build.base_key, has_src, roots, built])[:16]
 
 
