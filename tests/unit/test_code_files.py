@@ -173,10 +173,10 @@ def test_a_token_or_an_lfs_pointer_that_is_asked_for_stops_the_build_until_it_is
 
 def test_a_backend_gets_what_git_tracks_and_new_sources_whatever_include_says(tmp_path):
     folder = commit_all(empty(tmp_path / "p", "deps.txt", "bin/launch", "setup.py", "train.py"))
-    empty(folder, "README.md", "c/fast.c", "notes.txt")
+    empty(folder, "README.md", "c/fast.c", "notes.txt", "scratch.py")
     write_files(folder, {"deps.txt": "-i https://me:hunter2@x.test/s\nsix @ https://t0ken@x.test/w"})
     inputs = prepared(folder, 'include = ["train.py"]', head='[project]\nname = "my-trainer"\nversion = "1"')
-    given = ["README.md", "bin/launch", "c/fast.c", "deps.txt", "pylock.toml", "pyproject.toml", "setup.py", "train.py"]
+    given = ["README.md", "bin/launch", "c/fast.c", "deps.txt", "pyproject.toml", "setup.py", "train.py"]
     assert (inputs.files.code.files, inputs.files.own_source.files) == (["train.py"], given)
     (copy,) = tmp_path.glob("copies-*/*/deps.txt")
     assert copy.read_text() == "-i https://x.test/s\nsix @ https://x.test/w"

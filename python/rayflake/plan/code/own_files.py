@@ -1,7 +1,8 @@
 """Which of the project's files an image gets, and which its source builds."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -91,10 +92,23 @@ def _choose(project: Project, outline: Outline, ignores: list[Ignores], usual: U
     return choice
 
 
+def _is_for_a_build(project: Project, outline: Outline) -> Callable[[str], bool]:
+    """By its name, or because a build script has the name of the file, of its module or of a folder above it."""
+    scripts = (project.folder / own.path / name for own in outline.own for name in RULES["buildScripts"])
+    text = "\n".join(file.read_text(errors="replace") for file in scripts if file.is_file())
+    words = {*re.findall(r"[\w.+-]+", text), *(f"{module}.py" for module in re.findall(r"\w+", text))}
+    return lambda path: _is_build_input(path) or path.endswith(".rs") or not words.isdisjoint(path.split("/"))
+
+
 def _own_source(project: Project, outline: Outline, code: Choice, git: GitIgnores, docker: DockerIgnores) -> Choice:
-    """The image's code and the usual files, whatever `include` says."""
+    """The image's code and what git tracks, whatever `include` says."""
     ignores: list[Ignores] = [git, git.does_not_export, _for_a_build(docker)]
     source = _choose(project, outline, ignores, Usual(git, [*_CODE, *BUILD_INPUTS]))
+    if not project.settings.takes_usual_files:
+        # Every user can read the Nix store, and `include` may be what keeps a file private that was never committed.
+        is_needed = _is_for_a_build(project, outline)
+        source.found = {name for name in source.found if is_needed(name) or (git.repository and git.tracks(name))}
+        source.links &= source.found | source.included
     source.included |= code.included
     source.found = (source.found | code.found) - source.included
     source.links |= code.links
