@@ -20,6 +20,8 @@ _Result = TypeVar("_Result")
 
 def _check_script(request: Request, holds: Callable[[str], bool]) -> None:
     script, volumes = request.script, request.choices.get("volume", ())
+    if not request.starts_in_the_code:
+        return
     if script and not holds(script) and not any(f"/workspace/{script}".startswith(f"{each.path}/") for each in volumes):
         raise UserError(
             f"the command runs {script}, which the image doesn't hold. See that {request.project.folder} has that "
@@ -75,6 +77,6 @@ def image_for(request: Request, kind: str) -> Iterator[JobsImage]:
             say(f"warning: {problem}")
         if not made_by_build:
             _check_script(request, build.files.code.files.__contains__)
-        variables, files = request.choices.get("env", {}), build.files.code.files
-        check_uv_lines(request.command, variables, request.project, build.outline, files)
+        if request.starts_in_the_code:
+            check_uv_lines(request.command, request.variables, request.project, build.outline, build.files.code.files)
         yield JobsImage(request, build, reuse)

@@ -8,12 +8,13 @@ import shlex
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rayflake.cli.arguments import current_project
 from rayflake.cli.manifest_choices import Choices, choose
 from rayflake.cli.submit_command import first_words, script_of
 from rayflake.deploy.last_push import Push, last_push
+from rayflake.deploy.runtime_env import runtime_env_in
 from rayflake.deploy.values import LONGEST_NAME, entrypoint
 from rayflake.model.kinds import KINDS
 from rayflake.model.project import Project, load_project_to_build, manifest_table_of
@@ -47,6 +48,16 @@ class Request:
     repository: Reference | None
     last_push: Push | None
     layers: LayerFlags
+    runtime_env: dict[str, Any]
+
+    @property
+    def starts_in_the_code(self) -> bool:
+        """Ray starts the command in a `working_dir`, whose files need not be the project's."""
+        return "working_dir" not in self.runtime_env
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {**self.choices.get("env", {}), **(self.runtime_env.get("env_vars") or {})}
 
 
 def _name_for(project: Project, choices: Choices) -> str:
@@ -103,4 +114,7 @@ def request_from(args: argparse.Namespace) -> Request:
     command, files, script = _command_for(words, project, choices)
     repository = _repository_for(args.to, choices, push)
     name = _name_for(project, choices)
-    return Request(project, choices, name, command, files, script, image_given, kind, repository, push, layers)
+    runtime_env = runtime_env_in(file) if (file := choices.get("runtime-env")) else {}
+    return Request(
+        project, choices, name, command, files, script, image_given, kind, repository, push, layers, runtime_env
+    )

@@ -8,7 +8,6 @@ from rayflake.cli.manifest_options import OPTIONS
 from rayflake.cli.submit_image import image_for
 from rayflake.cli.submit_request import Request
 from rayflake.deploy.provenance import provenance_variables
-from rayflake.deploy.runtime_env import runtime_env_in
 from rayflake.image.build import Image
 from rayflake.submit.console import say
 from rayflake.submit.job import COMMIT_KEY, IMAGE_KEY
@@ -38,8 +37,7 @@ def check_flags(args: argparse.Namespace, request: Request) -> None:
 
 
 def _users_runtime_env(request: Request) -> dict[str, Any]:
-    file = request.choices.get("runtime-env")
-    settings = runtime_env_in(file) if file else {}
+    file, settings = request.choices.get("runtime-env"), request.runtime_env
     for key in (key for key in _OTHER_ENVIRONMENTS if key in settings):
         raise UserError(f"{file} sets `{key}`, but the job's code and packages are the project's. Take it out.")
     return settings
