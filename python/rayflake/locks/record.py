@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rayflake.files import write_atomically
+from rayflake.locks.names import RECORD
 from rayflake.locks.record_formats import FORMAT, migrated
 from rayflake.locks.selection import RESTORE
 from rayflake.model.package import Crate, FromFile, FromGit, NativePackage, Package, by_name
@@ -18,7 +19,7 @@ from rayflake.model.reading import Table, check_size
 from rayflake.model.target import GLIBC_PACKAGE, release_of
 from rayflake_core.errors import UserError
 
-FILE_NAME = "rayflake.lock"
+FILE_NAME = RECORD
 
 
 class Backends(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 from itertools import filterfalse
 from pathlib import Path
 
-from rayflake.locks.record import whole_record
 from rayflake.model.project import Project
 from rayflake.model.settings import USUAL_FILES
-from rayflake.plan.code.committed import committed_though_ignored
+from rayflake.plan.code.committed import committed_though_ignored, recorded_as_committed
 from rayflake.plan.code.git_calls import git_calls_in
 from rayflake.plan.code.ignore_file import lines_of
 from rayflake.plan.code.own_files import OwnFiles
@@ -102,7 +101,7 @@ def _empty_submodules(files: OwnFiles) -> Iterator[Finding]:
 def _unrecorded(project: Project, files: OwnFiles) -> Iterator[Finding]:
     taken = set(committed_though_ignored(project, files.git) or ()).intersection(files.code.files)
     names = sorted(name for name in taken if not files.code.asked.spell_out(name))
-    if names and (names := list(filterfalse(set(whole_record(project).committed).__contains__, names))):
+    if names and (names := list(filterfalse(set(recorded_as_committed(project)).__contains__, names))):
         message = (
             f"git tracks {listed(names)} in spite of .gitignore, so an image from `git archive` or `lib.mkImage` "
             "would differ from this one. Run `rayflake lock`, which records that."
