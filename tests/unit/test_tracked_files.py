@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import sys
 import tempfile
 import tomllib
 from pathlib import Path
@@ -21,6 +22,7 @@ from rayflake.plan.code.report import summary_line
 from rayflake.plan.inputs import prepare_inputs
 from rayflake.plan.outline import outline_of
 from rayflake.plan.planner import make_plan
+from rayflake.upgrade.draft import Draft
 from rayflake_core.errors import UserError
 from rayflake_core.layers.tar import Entry
 from support.process import run
@@ -295,3 +297,23 @@ def test_a_change_to_the_manifest_table_keeps_the_digest(tmp_path, inputs_of):
 def test_a_text_that_only_looks_like_the_table_is_kept():
     text = '[project]\ndescription = """\n[tool.rayflake.manifest]\na = 1\n[b]\n"""\n'
     assert tomllib.loads(without_manifest_table(text.encode()).decode()) == tomllib.loads(text)
+
+
+def test_the_image_of_an_upgrade_has_the_locks_that_it_would_write(inputs_of, tmp_path):
+    folder = with_a_lock(project(tmp_path / "project"))
+    outline = outline_of(make_plan(load_project(folder)), [], None)
+    draft = Draft(load_project(folder), ["rayflake.lock"], tmp_path / "draft")
+    draft.write("rayflake.lock", draft.read("rayflake.lock") + b"\n")
+    foreseen = prepare_inputs(draft.project, outline, tmp_path / "copies").copies.code_digest
+    assert foreseen != inputs_of(folder).copies.code_digest
+    draft.adopt()
+    assert foreseen == inputs_of(folder).copies.code_digest
+
+
+def test_choosing_the_files_loads_none_of_the_planners_libraries():
+    script = "import sys, rayflake.cli.build; print(*sys.modules)"
+    loaded = run(
+        sys.executable, "-c", script, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    ).stdout.split()
+    assert "rayflake.plan.code.committed" in loaded
+    assert not {"packaging", "pip", "poetry", "rattler", "uv"}.intersection(loaded)
