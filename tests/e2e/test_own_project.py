@@ -110,4 +110,4 @@ def test_a_project_that_the_first_release_made_builds_with_the_same_packages(cli
     locked = (package for package in packages if package["name"] != "cuda-driver-dev_linux-64")
     listed = ["{type} {name} {version} {file} {sha256}".format(**package) for package in locked]
     assert listed == (FIXTURES / "released/trainer-packages.txt").read_text().splitlines()
-    assert run_in(load(oci, "localhost/rayflake-test:released"), "ls").stdout == "train.py\n"
+    assert run_in(load(oci, "localhost/rayflake-test:released"), "ls").stdout.split() == sorted(before)

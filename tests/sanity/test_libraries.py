@@ -39,8 +39,7 @@ def test_every_program_finds_its_libraries():
     programs = [path for path in Path("/usr/bin").iterdir() if path.is_file() and not path.is_symlink()]
     listing = run("ldd", *programs, check=False).stdout
     assert listing.count("libc.so.6 =>") > 200
-    # Tk's `wish` comes with Python and needs a display.
-    assert set(re.findall(r"(\S+) => not found", listing)) <= {"libX11.so.6"}
+    assert set(re.findall(r"(\S+) => not found", listing)) == set()
 
 
 def test_no_link_dangles_or_leads_into_the_nix_store():
