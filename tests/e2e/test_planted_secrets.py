@@ -24,8 +24,6 @@ from support.web import serving_folder
 
 HEAD = '[project]\nname = "planted"\nversion = "1"\nrequires-python = "~=3.13"\n'
 HATCHLING = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
-# A backend gets the usual files whatever `include` says. So these reach the store, and must reach nothing else.
-ONLY_FOR_THE_BACKEND = ("configs/db.yaml", "scratch.py")
 NAMED_LIKE_SECRETS = ["secrets.yaml", "credentials.json", "kaggle.json", "kubeconfig", ".secrets.toml", ".npmrc"]
 
 
@@ -95,10 +93,11 @@ def pip_project(folder, planted, site, stack):
         "requirements.txt": "\n".join(lines),
         "requirements/dev.txt": "-i https://me:{}@example.test/simple".format(planted["another requirements file"]),
         "setup.py": "import setuptools\nsetuptools.setup(name='planted', version='1', packages=['planted'])",
-        "pyproject.toml": '[tool.rayflake]\ninclude = ["src", "planted"]\nexclude = ["notes.txt", "docs"]',
+        "pyproject.toml": '[tool.rayflake]\ninclude = ["src", "planted"]',
     }
-    files |= {name: planted[name] for name in ("notes.txt", "docs/plan.md", *ONLY_FOR_THE_BACKEND)}
-    write_files(folder, files)
+    write_files(
+        folder, files | {name: planted[name] for name in ("notes.txt", "docs/plan.md", "configs/db.yaml", "scratch.py")}
+    )
     return {"IN_PATH": planted["index's path"], "IN_QUERY": planted["address's query"]}
 
 
@@ -125,8 +124,7 @@ def leaks(project, planted, older, said):
     stored = set(run("nix-store", "--query", "--requisites", links / "base").stdout.split())
     assert any(path.endswith("-layer-inventory.drv") for path in stored)
     stored -= older
-    unstored = "\n".join(secret for place, secret in planted.items() if place not in ONLY_FOR_THE_BACKEND)
-    listed = run("grep", "-rFos", "-a", "-f", "-", *stored, input=unstored, check=False).stdout
+    listed = run("grep", "-rFos", "-a", "-f", "-", *stored, input="\n".join(planted.values()), check=False).stdout
     return found + listed.splitlines()
 
 
