@@ -176,6 +176,7 @@ class Connection:
         """One try. It yields a success, or an answer with a status that is to be `accept`ed."""
         url, has_logged_in = self._url_of(place, self._address), False
         tried: list[Login] = []
+        denial: RegistryError | None = None
         self.authorization.stop_if_refused()
         for _ in range(_MOST_REDIRECTS):
             # A login goes to the registry alone, and not to the storage that it redirects to.
@@ -192,8 +193,14 @@ class Connection:
                 elif response.status == 401 and is_registry and not has_logged_in:
                     self.authorization.renew(response.headers.get("WWW-Authenticate", ""), sent)
                     has_logged_in = True
-                elif response.status not in (401, 403) or not self.authorization.try_another(sent, tried):
+                else:
                     refusal = self._refusal(_named(method, url), response)
+                    if response.status in (401, 403) and self.authorization.try_another(sent, tried):
+                        denial = denial or (refusal if response.status == 403 else None)
+                        continue
+                    # A good login that lacks one right must not be blamed for a stale one that was tried after it.
+                    if denial and response.status == 401:
+                        raise denial
                     if sent.startswith("Basic"):
                         self.authorization.note_refusal(refusal)
                     raise refusal
