@@ -16,6 +16,7 @@ from rayflake_core.secrets import cleared, rule_set
 from rayflake_core.secrets.cleared import Cleared
 from rayflake_core.secrets.randomness import random_runs
 from rayflake_core.secrets.rule import secret_in
+from rayflake_core.secrets.scanners import rules_for, scanner_of
 from support.made_up_tokens import made_up_token
 from support.projects import write_files
 
@@ -112,14 +113,15 @@ def test_what_manuals_and_code_write_in_a_secrets_place_is_none(text):
 @pytest.mark.parametrize("kind", OF_THE_RULE_SET)
 def test_the_rule_set_is_shown_all_but_a_few_in_a_hundred_of_what_it_would_find(kind):
     texts = [f'client = Client("{made_up_token(kind, seed)}")\n'.encode() for seed in range(300)]
-    known = [text for text in texts if rule_set._scanner().scan(text)]
+    scanner = scanner_of(rules_for(b"".join(texts)))
+    known = [text for text in texts if scanner.scan(text)]
     assert len(known) > 250
     assert sum(not any(random_runs(text)) for text in known) <= 3
 
 
 def loads_the_rule_set(content, cache_home):
     script = "import sys; from rayflake_core.secrets.rule import secret_in; secret_in(sys.stdin.buffer.read())\n"
-    script += "print('kingfisher_sdk' in sys.modules)"
+    script += "from rayflake_core.secrets.catalog import catalog; print(catalog.cache_info().misses > 0)"
     variables = {"PYTHONPATH": ":".join(sys.path), "XDG_CACHE_HOME": str(cache_home)}
     return subprocess.check_output([sys.executable, "-c", script], input=content.encode(), env=variables) == b"True\n"
 
@@ -127,6 +129,7 @@ def loads_the_rule_set(content, cache_home):
 def test_an_edit_loads_the_rule_set_only_for_a_new_word_that_looks_random(tmp_path, monkeypatch):
     code = f"from a import DeepseekV3ForCausalLM, AutoModelForImageTextToText\nrev = '{made_up_token('wandb-hex')}'\n"
     assert not loads_the_rule_set(code, tmp_path)
+    assert loads_the_rule_set(f"{code}run = '{PASSWORD}'\n", tmp_path / "other")
     monkeypatch.setattr(rule_set, "_cleared", cache(lambda: Cleared("excerpts")))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert secret_in((code := f"{code}run = '{PASSWORD}'\n").encode()) is None

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import socket
+import stat
 from contextlib import chdir
 from urllib.parse import quote
 
@@ -75,6 +76,18 @@ def test_what_a_layer_cannot_hold_stops_the_step(work, problem, tmp_path):
     jq = write_files(tmp_path, {"bin/jq": ""}) / "bin/jq"
     with pytest.raises(BuildError, match=f"the step `it` left {problem}"):
         written_by(tmp_path, lambda: work(jq))
+
+
+@pytest.mark.parametrize("bit", [stat.S_ISUID, stat.S_ISGID])
+def test_a_setuid_or_setgid_file_stops_the_step(bit, tmp_path):
+    write_files(tmp_path, {"bin/jq": ""})
+    after = snapshot(tmp_path, Leftovers(tmp_path, {}))
+    # Nix's sandbox, where the tests run too, lets no chmod set these.
+    mode, *rest = after["/bin/jq"]
+    with pytest.raises(BuildError, match=r"the step `it` left /bin/jq, which is setuid or setgid.*chmod ug-s"):
+        changes("it", tmp_path, {}, after | {"/bin/jq": (mode | bit, *rest)}, "1000:100", [])
+    mode, *rest = after["/bin"]
+    assert "/bin/jq" in changes("it", tmp_path, {}, after | {"/bin": (mode | bit, *rest)}, "1000:100", [])
 
 
 def test_a_token_that_a_step_writes_stops_it_until_it_is_silenced(tmp_path):

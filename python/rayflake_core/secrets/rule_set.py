@@ -1,19 +1,15 @@
 """Asking Kingfisher's rules, which know the tokens of some hundred services. Nothing is ever checked online.
 
-They take half a second to load, and several seconds the first time on a machine. So they see only the text around
-words that look random, and never the same text twice.
+They are slow to load. So they see only the text around words that look random, and never the same text twice.
 """
 
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING
 
 from rayflake_core.secrets.cleared import Cleared
 from rayflake_core.secrets.randomness import random_runs
-
-if TYPE_CHECKING:
-    from kingfisher_sdk import Scanner
+from rayflake_core.secrets.scanners import Sieve
 
 _BEFORE, _AFTER = 120, 60
 # A file with more is data, and is quicker to scan whole than to take apart.
@@ -29,10 +25,8 @@ _SIGNED_PICTURE = re.compile(rb"\?jwt=[\w.-]+")
 
 
 @cache
-def _scanner() -> "Scanner":
-    from kingfisher_sdk import Scanner
-
-    return Scanner()
+def _sieve() -> Sieve:
+    return Sieve(lambda rule_id: not _NOT_OURS.search(rule_id))
 
 
 @cache
@@ -59,9 +53,7 @@ def findings_in(content: bytes) -> Iterator[tuple[str, bytes]]:
     if not (excerpts := _excerpts(content)) or _cleared().has(excerpts):
         return
     findings = [
-        each
-        for each in _scanner().scan(_SIGNED_PICTURE.sub(b"", excerpts))
-        if each.visible and each.confidence != "low" and not _NOT_OURS.search(each.rule_id)
+        each for each in _sieve().scan(_SIGNED_PICTURE.sub(b"", excerpts)) if each.visible and each.confidence != "low"
     ]
     for each in findings:
         yield f"a secret of the kind `{re.sub(r'^.*?[./]|[.][0-9]+$', '', each.rule_id)}`", each.secret.encode()
