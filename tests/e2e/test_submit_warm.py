@@ -123,7 +123,7 @@ def test_an_edit_and_a_new_package_reach_the_workers_and_the_named_image_gives_t
 def test_every_way_to_the_code_leads_to_the_new_one(cluster):
     ways = WAYS.strip().splitlines()
     files = {"model/words.py": "print('new')", "note.txt": "new\n", "config.yaml": "note: /workspace/note.txt\n"}
-    script = "".join(f"({way}) | head -n 1\n" for way in ways) + "python library.py"
+    script = "".join(f"({way}) | sed -n 1p\n" for way in ways) + "python library.py"
     write_files(cluster.project, files | {"ways.sh": script, "library.py": LIBRARY})
     commit_all(cluster.project)
     result = cluster.submit("--", "bash", "ways.sh")
