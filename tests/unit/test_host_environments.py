@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sys
+import time
 
 import pytest
 
@@ -9,6 +11,7 @@ from rayflake.run import host_environments
 from rayflake.run.additions import Mount
 from rayflake.run.host_environments import MOST_SUBFOLDERS, find_environments, shields
 from rayflake_core.errors import UserError
+from support.process import run
 from support.projects import write_files
 
 
@@ -69,6 +72,39 @@ def test_a_project_that_is_an_environment_itself_stays_in_sight(project, tmp_pat
 
 
 def test_a_volume_may_take_an_environments_place_but_not_lie_in_it(project, tmp_path):
-    assert shields(project, [Mount(tmp_path, "/workspace/.venv")], tmp_path) == []
+    assert shields(project, [Mount(project / "data", "/workspace/.venv")], tmp_path) == []
     with pytest.raises(UserError, match=r"/workspace/\.venv/lib is in a virtual environment"):
         shields(project, [Mount(tmp_path, "/workspace/.venv/lib")], tmp_path)
+
+
+def test_an_environment_in_a_volume_is_read_only_unless_it_is_a_volume_itself(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    other = write_files(tmp_path / "other", {"a/.venv/pyvenv.cfg": "", "conda/conda-meta/history": "", "b/c.txt": ""})
+    venv, conda = (Mount(other / name, f"/mnt/{name}", read_only=True) for name in ("a/.venv", "conda"))
+    volume = Mount(other, "/mnt")
+    assert shields(project, [volume, Mount(other / "b/c.txt", "/c.txt")], tmp_path) == [venv, conda]
+    assert shields(project, [volume, Mount(venv.source, venv.target)], tmp_path) == [conda]
+    assert shields(project, [Mount(other, "/mnt", read_only=True)], tmp_path) == []
+
+
+def test_a_link_to_an_environment_comes_back_after_the_container(tmp_path):
+    environment = write_files(tmp_path / "environment", {"pyvenv.cfg": ""})
+    (project := tmp_path / "project").mkdir()
+    for name, target in {".venv": "../environment", "moved": environment, "data": tmp_path}.items():
+        (project / name).symlink_to(target)
+    # A stand-in for the engine, whose container removes the links and takes the place of one.
+    engine = tmp_path / "engine"
+    engine.write_text('#!/bin/sh\n[ "$1" = rm ] || { rm .venv moved data; echo new > moved; }\n')
+    engine.chmod(0o755)
+    script = f"""
+import pathlib, types
+from rayflake.run import host_environments, launch
+links = host_environments.links_to_environments(pathlib.Path.cwd())
+launch.launch(types.SimpleNamespace(program={str(engine)!r}), [], {{}}, links)
+"""
+    run(sys.executable, "-c", script, cwd=project, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)})
+    deadline = time.monotonic() + 30
+    while not (project / ".venv").is_symlink() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert str((project / ".venv").readlink()) == "../environment"
+    assert ((project / "moved").read_text(), (project / "data").is_symlink()) == ("new\n", False)

@@ -12,7 +12,7 @@ from rayflake.run.additions import parse_port, parse_variable, parse_volume
 from rayflake.run.container import Container
 from rayflake.run.engine import ENGINES, choose_engine
 from rayflake.run.gpus import WITHOUT_GPUS, gpu_options
-from rayflake.run.host_environments import shields
+from rayflake.run.host_environments import links_to_environments, shields
 from rayflake.run.identity import identity_for
 from rayflake.run.launch import launch
 from rayflake.run.local_image import local_image
@@ -81,4 +81,5 @@ def run(args: argparse.Namespace) -> int:
     container.make_mount_points()
     if args.workbench:
         print(address_of(container))
-    launch(engine, container.arguments(image.name, options), container.secrets)
+    links = links_to_environments(project.folder) if container.mounts_project else {}
+    launch(engine, container.arguments(image.name, options), container.secrets, links)

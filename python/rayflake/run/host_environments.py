@@ -4,6 +4,7 @@ Each run searches the whole project, since a new one may be anywhere. A folder i
 so a data set costs one `stat` for each of its folders, however many files it has.
 """
 
+import hashlib
 import json
 import os
 import time
@@ -32,8 +33,12 @@ class _Listing(NamedTuple):
     subfolders: list[str]
 
 
+def _is_environment(path: str | Path) -> bool:
+    return any(os.path.lexists(f"{path}/{mark}") for mark in _MARKS)
+
+
 def _list(path: str, changed: int, *, is_top: bool) -> _Listing:
-    is_environment = any(os.path.lexists(f"{path}/{mark}") for mark in _MARKS)
+    is_environment = _is_environment(path)
     if is_environment and not is_top:
         return _Listing(changed, True, [])
     subfolders = []
@@ -46,7 +51,7 @@ def _list(path: str, changed: int, *, is_top: bool) -> _Listing:
     return _Listing(changed, is_environment, subfolders)
 
 
-def _listings(project: Path, known: dict[str, _Listing]) -> Iterator[tuple[str, _Listing]]:
+def _listings(project: Path, known: dict[str, _Listing], *, is_volume: bool) -> Iterator[tuple[str, _Listing]]:
     """By each folder's path, which starts with a dot for the project."""
     waiting = ["."]
     while waiting:
@@ -57,7 +62,7 @@ def _listings(project: Path, known: dict[str, _Listing]) -> Iterator[tuple[str, 
             changed = os.stat(path).st_ctime_ns  # noqa: PTH116
             listing = known.get(name)
             if listing is None or listing.changed != changed:
-                listing = _list(path, changed, is_top=name == ".")
+                listing = _list(path, changed, is_top=name == "." and not is_volume)
         except OSError:
             # What is closed to the user is closed to the container.
             continue
@@ -73,10 +78,10 @@ def _recall(memory: Path) -> dict[str, _Listing]:
         return {}
 
 
-def find_environments(project: Path, memory: Path) -> list[PurePosixPath]:
+def find_environments(project: Path, memory: Path, *, is_volume: bool = False) -> list[PurePosixPath]:
     """Relative to the project. `memory` is a file that makes the next search quick."""
     known, settled_by = _recall(memory), time.time_ns() - _SETTLED_NS
-    found = dict(_listings(project, known))
+    found = dict(_listings(project, known, is_volume=is_volume))
     settled = {name: listing for name, listing in found.items() if listing.changed < settled_by}
     if settled != known:
         write_atomically(memory, json.dumps(settled).encode())
@@ -97,7 +102,26 @@ def shields(project: Path, volumes: Sequence[Mount], state: Path) -> list[Mount]
             # After `python -m venv .` the user's own files may be among its parts, so they stay in sight.
             parts = [part for part in _PARTS if (project / part).exists() and not (project / part).is_symlink()]
             mounts += [Mount(project / part, f"{WORKSPACE}/{part}", read_only=True) for part in parts]
-    return [mount for mount in mounts if _is_needed(mount, volumes)]
+    of_volumes = [mount for volume in volumes for mount in _shields_in(volume, volumes, state)]
+    return [mount for mount in mounts if _is_needed(mount, volumes)] + of_volumes
+
+
+def _shields_in(volume: Mount, volumes: Sequence[Mount], state: Path) -> Iterator[Mount]:
+    """They stay in sight, since the user asked for the folder. One that is a volume itself is theirs to change."""
+    if volume.read_only or not volume.source.is_dir():
+        return
+    memory = state / f"folders-{hashlib.sha256(bytes(volume.source)).hexdigest()[:16]}.json"
+    inner = [each.target for each in volumes if PurePosixPath(volume.target) in PurePosixPath(each.target).parents]
+    for environment in find_environments(volume.source, memory, is_volume=True):
+        place = volume.target / environment
+        if environment.parts and not any(map(place.is_relative_to, inner)):
+            yield Mount(volume.source / environment, str(place), read_only=True)
+
+
+def links_to_environments(project: Path) -> dict[str, str]:
+    """Those at the project's top, each with its target. No mount can hold a link in place: an engine follows it."""
+    links = (each for each in project.iterdir() if each.is_symlink() and _is_environment(each))
+    return {str(link): str(link.readlink()) for link in links}
 
 
 def _is_needed(shield: Mount, volumes: Sequence[Mount]) -> bool:
