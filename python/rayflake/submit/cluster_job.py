@@ -105,7 +105,9 @@ class ClusterJob:
                     notices.now(report.reasons)
                     pod_log.keep_up(snapshot.submitters)
                 except LoggedOut as error:
-                    raise LoggedOut(str(error).replace("logs -f NAME", f"logs -f {self._name}")) from None
+                    raise LoggedOut(
+                        f"{error}\nThe job goes on, and `rayflake logs -f {self._name}` follows it again."
+                    ) from None
                 except LoginRefused:
                     notices.now(["Kubernetes does not take your login. The job goes on; trying again."])
                 except (Unreachable, Gone) as error:

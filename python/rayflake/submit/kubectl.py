@@ -60,7 +60,7 @@ class Kubectl:
             self._refused_since = self._refused_since or time.monotonic()
             if time.monotonic() - self._refused_since < _LOGIN_PATIENCE_S:
                 raise
-            raise LoggedOut(f"{error}\nThe job goes on, and `rayflake logs -f NAME` follows it again.") from None
+            raise LoggedOut(str(error)) from None
         self._refused_since = None
         return output
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from rayflake.submit.console import Log, Notices
 from rayflake.submit.failure import with_failure
 from rayflake.submit.job import COMMIT_KEY, HANG_COMMAND, IMAGE_KEY, Gone, Unreachable, is_rays_own, verdict_in
+from rayflake.submit.kubectl import LoggedOut
 from rayflake.submit.ray_api import JobInfo, RayApi, TokenRefused, chunks_of
 from rayflake.submit.report import Reason, Report, State
 from rayflake_core.errors import UserError
@@ -125,7 +126,7 @@ class WarmJob:
             except Unreachable:
                 notices.now([f"The connection to {self._api.name} is lost. The job goes on; trying again."])
                 time.sleep(1)
-            except TokenRefused as error:
+            except (TokenRefused, LoggedOut) as error:
                 raise UserError(f"{error}\nThe job goes on, and `rayflake logs -f {self._name}` follows it.") from None
             time.sleep(min(0.05 + waited / 100, 2))
         raise faults[0]

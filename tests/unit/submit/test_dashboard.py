@@ -142,3 +142,11 @@ def test_a_cluster_that_lacks_what_the_settings_give_a_job_is_refused(server, ca
         file.write(f"\n[tool.rayflake.manifest]\n{setting}\n")
     assert main(["submit", "--cluster=dev", "--", "true"]) == 1
     assert words in capsys.readouterr().err
+
+
+def test_the_advice_after_an_expired_login_names_the_job(server, capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(kubectl, "_LOGIN_PATIENCE_S", 0)
+    answers = iter([(200, RUNNING)] * 2)
+    server.answer = lambda token: next(answers, None) or (tmp_path / "expired").touch()
+    assert main(["logs", "-f", "tune", "--cluster=dev"]) == 1
+    assert "The job goes on, and `rayflake logs -f tune`" in capsys.readouterr().err
