@@ -317,3 +317,15 @@ def test_choosing_the_files_loads_none_of_the_planners_libraries():
     ).stdout.split()
     assert "rayflake.plan.code.committed" in loaded
     assert not {"packaging", "pip", "poetry", "rattler", "uv"}.intersection(loaded)
+
+
+@pytest.mark.parametrize("setting", ["", "exclude = ['*.lock']", "include = ['fit.py']", "include = ['*.lock']"])
+@pytest.mark.parametrize("prepare", [Path, commit_all])
+def test_the_image_of_an_upgrade_has_a_first_lock_if_the_next_build_does(inputs_of, tmp_path, setting, prepare):
+    folder = prepare(project(tmp_path / "project", "fit.py", files={"pyproject.toml": f"[tool.rayflake]\n{setting}"}))
+    outline = outline_of(make_plan(load_project(folder)), [], None)
+    draft = Draft(load_project(folder), ["rayflake.lock"], tmp_path / "draft")
+    draft.write("rayflake.lock", (FLAKE / "rayflake.lock").read_bytes())
+    foreseen = prepare_inputs(draft.project, outline, tmp_path / "copies").copies.code_digest
+    draft.adopt()
+    assert foreseen == inputs_of(folder).copies.code_digest

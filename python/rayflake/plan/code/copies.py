@@ -139,12 +139,13 @@ class Copies:
                 self._digest.update(os.fsencode(f"{name}\0link\0{link}\0"))
                 self._places[place][name] = Entry(target)
                 continue
-            # Without pathlib and a buffer, which take longer than reading a small file.
-            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-                status, content = os.fstat(file.fileno()), file.read()
             # The image of an upgrade has the locks that the upgrade would write.
-            if name in self._project.drafts and choice.root == self._project.folder:
-                content = self._project.path(name).read_bytes()
+            draft = self._project.drafts.get(name) if choice.root == self._project.folder else None
+            # Without pathlib and a buffer, which take longer than reading a small file.
+            with open(draft if draft and not Path(path).exists() else path, "rb", buffering=0) as file:  # noqa: PTH123
+                status, content = os.fstat(file.fileno()), file.read()
+            if draft:
+                content = draft.read_bytes()
             is_output = (status.st_dev, status.st_ino) in self._outputs or is_own_output(path, content)
             if (checked := self._checked(choice, name, content, is_output=is_output)) is not None:
                 self._add(place, name, checked, plain_mode(status.st_mode))

@@ -79,13 +79,27 @@ def _for_a_build(docker: DockerIgnores) -> Ignores:
     return lambda path, *, is_folder: docker(path, is_folder=is_folder) and (is_folder or not _is_build_input(path))
 
 
+def _coming(project: Project) -> dict[str, Path]:
+    """The locks that an upgrade would write for the first time."""
+    return {
+        name: file for name, file in project.drafts.items() if file.is_file() and not (project.folder / name).exists()
+    }
+
+
 def _choose(project: Project, outline: Outline, ignores: list[Ignores], usual: Usual | None) -> Choice:
     settings = project.settings
     include = [*settings.include_patterns, *(() if usual else _package_folders(project, outline))]
+    coming = _coming(project)
     choice = select_files(
-        project.folder, include, settings.exclude, asked=settings.include_patterns, ignores=ignores, usual=usual
+        project.folder,
+        include,
+        settings.exclude,
+        asked=settings.include_patterns,
+        ignores=ignores,
+        usual=usual,
+        coming=coming.values(),
     )
-    for name in large_among(project.folder, choice.found, choice.found | choice.included):
+    for name in large_among(project.folder, choice.found - coming.keys(), choice.found | choice.included):
         # The image has a local package's files where it is installed.
         is_installed = any(f"{name}/".startswith(f"{os.path.normpath(str(each.path))}/") for each in outline.local)
         choice.drop(name, choice.excluded if is_installed else choice.large)
@@ -162,6 +176,7 @@ def choose_own_files(project: Project, outline: Outline) -> OwnFiles:
     prefixed = [("", own_source or code), *((f"{path}/", each) for path, each in folders.items())]
     prefixed += [("", each) for each in steps.values()]
     names = {os.path.normpath(start + name) for start, each in prefixed for name in each.files}
-    sizes = check_amount(project.folder, names)
+    coming = {name: file.stat().st_size for name, file in _coming(project).items() if name in names}
+    sizes = check_amount(project.folder, names - coming.keys()) | coming
     left, packages = list(_packages_left(project, outline, code)), _package_folders(project, outline)
     return OwnFiles(code, own_source, folders, steps, sizes, left, packages, bool(usual), docker, git)

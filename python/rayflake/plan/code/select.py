@@ -103,8 +103,8 @@ class _Selection:
         self._includes, self._is_excluded = Includes(include), Anywhere(exclude)
         self._is_named_as_code = Anywhere(usual.code if usual else ())
 
-    def walk(self, folder: _Folder) -> None:
-        entries = {entry.name: entry for entry in os.scandir(self._choice.root / folder.path)}
+    def walk(self, folder: _Folder, coming: Collection[os.DirEntry[str]] = ()) -> None:
+        entries = {entry.name: entry for entry in (*coming, *os.scandir(self._choice.root / folder.path))}
         if folder.path:
             in_package = folder.in_package or _is_package(self._choice.root, folder.path)
             is_output = any(mark in entries for mark in RULES["marksOfOutput"])
@@ -179,9 +179,14 @@ def select_files(
     asked: Sequence[str] = (),
     ignores: Sequence[Ignores] = (),
     usual: Usual | None = None,
+    coming: Collection[Path] = (),
 ) -> Choice:
-    """A secret, or what one of the `ignores` names, is taken only where `asked` spells its path out."""
+    """A secret, or what one of the `ignores` names, is taken only where `asked` spells its path out.
+
+    The files in `coming` lie elsewhere, and are judged as if they were in `root`.
+    """
     choice = Choice(root, Includes(asked))
     if include or usual:
-        _Selection(choice, include, exclude, usual).walk(_Folder("", ignores, bool(usual), bool(usual)))
+        entries = [entry for file in coming for entry in os.scandir(file.parent) if entry.name == file.name]
+        _Selection(choice, include, exclude, usual).walk(_Folder("", ignores, bool(usual), bool(usual)), entries)
     return choice
