@@ -9,11 +9,12 @@ from rayflake.cli.arguments import add_image, current_project
 from rayflake.image.build import building
 from rayflake.model.project import load_project
 from rayflake.model.project_folder import is_project
+from rayflake.plan.planner import make_plan
 from rayflake.programs import require
 from rayflake.supply_chain.sbom import SPDX_FILE
 from rayflake.supply_chain.scan.allowlist import FILE_NAME, read_allowlist
 from rayflake.supply_chain.scan.grype import ask_grype
-from rayflake.supply_chain.scan.packages import read_packages
+from rayflake.supply_chain.scan.packages import not_from_the_public_index, read_packages
 from rayflake.supply_chain.scan.verdict import describe, judge
 from rayflake_core.errors import UserError
 
@@ -43,13 +44,12 @@ def run(args: argparse.Namespace) -> int:
     entries = read_allowlist(allowlist) if args.allowlist or allowlist.exists() else []
     require("grype")
     with ExitStack() as built:
-        if has_project:
-            sbom = (
-                built.enter_context(building(load_project(args.path, variant=args.variant), args.image)).image().sboms()
-                / SPDX_FILE
-            )
+        project = load_project(args.path, variant=args.variant) if has_project else None
+        if project:
+            sbom = built.enter_context(building(project, args.image)).image().sboms() / SPDX_FILE
         packages = read_packages(sbom)
+        private = not_from_the_public_index(packages, make_plan(project)) if project else []
         answer = ask_grype(sbom, packages)
     verdict = judge(answer.findings, entries, datetime.now(UTC).date())
-    print("\n".join(describe(verdict, answer, len(packages), allowlist)))
+    print("\n".join(describe(verdict, answer, len(packages), private, allowlist)))
     return 0 if verdict.passed else 1

@@ -7,8 +7,11 @@ from pathlib import Path
 from msgspec import Raw, Struct
 
 from rayflake.documents import BadDocument, decode
+from rayflake.model.package import PUBLIC
+from rayflake.model.plan import Plan
 from rayflake.supply_chain.sbom.cyclonedx import FURTHER_CPE
 from rayflake_core.errors import UserError
+from rayflake_core.names import normalize_name
 
 
 class _ExternalReference(Struct, rename="camel"):
@@ -72,6 +75,13 @@ def read_packages(sbom: Path) -> list[Package]:
     if not any(package.is_found_by_name or package.cpes for package in packages):
         raise UserError(f"{sbom} lists no package that can be looked up, so a scan would prove nothing. {advice}")
     return packages
+
+
+def not_from_the_public_index(packages: list[Package], plan: Plan) -> list[Package]:
+    """An advisory is about the public package of a name, which may be another one, or none."""
+    names = {each.name for each in plan.packages if each.origin != PUBLIC} | {own.name for own in plan.own}
+    wheels = (each for each in packages if each.is_found_by_name and each.purl.startswith("pkg:pypi/"))
+    return [each for each in wheels if normalize_name(each.name) in names]
 
 
 def _in_spdx(content: bytes) -> Iterator[Package]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rayflake.supply_chain.scan.allowlist import Entry
 from rayflake.supply_chain.scan.grype import Answer, Finding
+from rayflake.supply_chain.scan.packages import Package
 
 _SERIOUS = ("critical", "high")
 
@@ -43,13 +44,19 @@ def judge(findings: list[Finding], allowlist: list[Entry], today: date) -> Verdi
     return verdict
 
 
-def describe(verdict: Verdict, answer: Answer, package_count: int, allowlist: Path) -> Iterator[str]:
+def describe(
+    verdict: Verdict, answer: Answer, package_count: int, private: list[Package], allowlist: Path
+) -> Iterator[str]:
     """The worst comes last, where a terminal or a log leaves it in view."""
-    checked = package_count - len(answer.unchecked)
+    checked = package_count - len(answer.unchecked) - len(private)
     yield f"Checked {checked} of {package_count} packages against the database of {answer.database_built}."
     yield from _section(
         "Not checked, because the database knows no product by their name",
         (f"{package.name} {package.version}" for package in answer.unchecked),
+    )
+    yield from _section(
+        "Not from the public index, so only looked up as the public package of that name, if there is one",
+        (f"{package.name} {package.version}" for package in private),
     )
     if verdict.minor:
         yield f"\nFindings below high, which grype lists: {len(verdict.minor)}"
