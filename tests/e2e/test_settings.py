@@ -18,7 +18,7 @@ from rayflake.locks.native.names import conda_spec
 from rayflake.model.project import load_project
 from rayflake_builders.conda.channel import channel_url
 from rayflake_core.audit.native_names import NATIVE_PACKAGES
-from support.nix import EVALUATE, ROOT, build_expression, call
+from support.nix import EVALUATE, FIXTURES, ROOT, build_expression, call, copy_of
 from support.podman import load, podman, run_in
 from support.process import run
 from support.projects import (
@@ -289,6 +289,33 @@ def test_lock_moves_only_what_it_is_asked_to(tmp_path):
         rayflake("lock", project, "--update", name)
         assert {key for key, version in pins(project).items() if before.get(key, version) != version} == {name.lower()}
     assert_refused(rayflake("lock", project, "--update", "idan", check=False), "Did you mean `idna`?")
+
+
+def test_a_stored_lock_with_native_packages_of_its_own_gains_what_every_image_has(tmp_path):
+    project = copy_of(FIXTURES / "released/pip", tmp_path / "project")
+    before = json.loads((project / "rayflake.lock").read_bytes())["packages"]
+    rayflake("lock", project)
+    after = json.loads((project / "rayflake.lock").read_bytes())["packages"]
+    assert {each["file"] for each in before} < {each["file"] for each in after}
+    assert {"libgl", "tree"} <= {each["name"] for each in after}
+
+
+def test_a_dockerfiles_names_are_solved_together(tmp_path):
+    names = [
+        "libomp-dev",
+        "libxinerama-dev",
+        "libxcursor-dev",
+        "libxcb-cursor0",
+        "libnl-3-dev",
+        "libopenexr-dev",
+        "gpg",
+    ]
+    names += ["default-jre-headless", "python3.12-dev", "gcc-c++"]
+    project = small_project(tmp_path / "project", f"native-packages = {json.dumps(names)}")
+    assert "stands for the image's own Python" in rayflake("lock", project).stderr
+    assert {"llvm-openmp", "xcb-util-cursor", "openexr", "gnupg", "openjdk"} <= {
+        each["name"] for each in json.loads((project / "rayflake.lock").read_bytes())["packages"]
+    }
 
 
 def test_no_name_of_apts_hides_another_package_of_conda_forges():

@@ -63,9 +63,8 @@ def test_it_is_current_with_either_line_end(name, line_end, tmp_path):
     assert state_of(folder) == before
 
 
-@pytest.mark.parametrize("name", ["pip", "uv"])
-def test_lock_adds_what_every_image_has_and_moves_no_pin(name, tmp_path):
-    folder = copy_of(RELEASED / name, tmp_path / name)
+def test_lock_adds_what_every_image_has_and_moves_no_pin(tmp_path):
+    folder = copy_of(RELEASED / "uv", tmp_path / "uv")
     old = record.read(folder / "rayflake.lock")
     assert main(["lock", str(folder)]) == 0
     new = record.read(folder / "rayflake.lock")

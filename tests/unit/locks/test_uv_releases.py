@@ -65,7 +65,8 @@ def test_a_requirement_that_cannot_be_met_is_named(project, refusal, bounds, wor
 
 @pytest.mark.parametrize("command", ["plan", "lock"])
 @pytest.mark.parametrize("rest", ["", "requires-python = 3\n"], ids=["of the same form", "of another form"])
-def test_a_lock_of_a_newer_format_is_to_be_kept(project, refusal, command, rest):
+def test_a_lock_of_a_newer_format_is_to_be_kept(project, refusal, command, rest, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
     lock = project / "uv.lock"
     lock.write_text("version = 2\n" + (rest or lock.read_text().partition("\n")[2]))
     error = refusal(project, command)

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -54,7 +55,7 @@ def run_submitter(folder, address):
     for item in volume["downwardAPI"]["items"]:
         text = pod["metadata"]["annotations"][item["fieldRef"]["fieldPath"].split("'")[1]]
         (folder / item["path"]).write_text(text.replace(mounted, str(folder)))
-    (folder / "ray").write_text('#!/bin/sh\necho "$@" >>"$0.calls"')
+    (folder / "ray").write_text(f'#!{shutil.which("sh")}\necho "$@" >>"$0.calls"')
     (folder / "ray").chmod(0o755)
     variables = {each["name"]: each["value"].replace(mounted, str(folder)) for each in container["env"]}
     variables |= {"RAY_JOB_SUBMISSION_ID": "tune", "RAY_AUTH_TOKEN": "sesame"}

@@ -45,7 +45,8 @@ def run_uv(
         encoding="utf-8",
         errors="replace",
         cwd=cwd or project.workspace.root,
-        env=environment | dict(variables or {}),
+        # Its messages are searched, and it would break their lines at COLUMNS.
+        env=environment | {"UV_NO_WRAP": "1"} | dict(variables or {}),
     )
 
 
