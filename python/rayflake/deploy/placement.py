@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rayflake.deploy.values import Toleration
+from rayflake_core.cpu import CPU
 from rayflake_core.errors import UserError
 
 GPU = "nvidia.com/gpu"
@@ -44,7 +45,7 @@ class Placement:
 
     def _selector(self, instance_type: str | None) -> dict[str, str]:
         # Karpenter buys the cheapest node that fits a pod, which is often an Arm one.
-        own = {"kubernetes.io/arch": "amd64"}
+        own = {"kubernetes.io/arch": CPU.oci}
         if instance_type:
             own["node.kubernetes.io/instance-type"] = instance_type
         for key, value in own.items():

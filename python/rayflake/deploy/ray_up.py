@@ -9,11 +9,14 @@ from rayflake.deploy.cluster import METRICS_PORT, Cluster, Document, Manifest
 from rayflake.deploy.instances import Worker
 from rayflake.deploy.launch_guard import SESSION
 from rayflake.registry.reference import parse_reference
+from rayflake_core.cpu import CPU
 
 HEAD_INSTANCE_TYPE = "m6i.xlarge"
 DEFAULT_REGION = "us-west-2"
 # Ray's default is an Ubuntu 18.04 image, whose driver is too old for CUDA 13. EC2 resolves this name at launch.
-DEFAULT_AMI = "resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id"
+DEFAULT_AMI = (
+    f"resolve:ssm:/aws/service/deeplearning/ami/{CPU.machine}/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id"
+)
 DISK_GIB = 300
 
 _PLACEHOLDER = "REPLACE-ME"

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from rayflake.deploy.secret_values import refuse_secret, refuse_secrets_in
 from rayflake.model.users import FORMS, User, parse_user
 from rayflake.registry.reference import HOST_AND_PORT, parse_reference
+from rayflake_core.cpu import CPU
 from rayflake_core.errors import UserError
 
 # KubeRay appends to a name to make those of its Services. This is its limit for a RayJob, the strictest.
@@ -176,7 +177,7 @@ def instance_type(text: str) -> str:
         "a name of letters, digits, dots and hyphens, such as p5.48xlarge",
     )
     if _EC2_ARM_TYPE.fullmatch(machine):
-        raise UserError(f"a {machine} has Arm CPUs, and the images are for x86-64. Use an Intel or AMD type.")
+        raise UserError(f"a {machine} has Arm CPUs, and the images are for {CPU.in_words}. Use an Intel or AMD type.")
     return machine
 
 

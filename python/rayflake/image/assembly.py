@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from rayflake.data import table
 from rayflake.image.backend_results import Result
 from rayflake.image.parts import Base
 from rayflake.image.stamps import Stamps
@@ -17,6 +16,7 @@ from rayflake.registry.faults import in_parallel
 from rayflake.registry.progress import progress
 from rayflake.registry.push import fetch_blob
 from rayflake_core.audit.finding import Finding
+from rayflake_core.cpu import CPU
 from rayflake_core.layers.code import Installed, code_entries, installed_by_backend, write_code_layer, write_summary
 from rayflake_core.layers.image import write_image
 from rayflake_core.layers.layout import blob_path, layer_in
@@ -69,7 +69,7 @@ def write_layout(oci: Path, base: Base, code: Path | None, tag: str, stamps: Sta
     *below, top = (part.layer for part in base.layers)
     own = [layer_in(code)._replace(folder=None)] if code else []
     settings = stamps.on(base.with_record("config.json").document("config.json"))
-    write_image(oci, settings, [*below, *own, top], table("target")["ociArch"], tag, lazy=lazy)
+    write_image(oci, settings, [*below, *own, top], CPU.oci, tag, lazy=lazy)
     if code:
         shutil.copyfile(code / "layer", blob_path(oci, own[0].records["layer"]["digest"]))
 

@@ -34,6 +34,7 @@ from rayflake.model.package import NativePackage, by_name
 from rayflake.model.project import Project, variants_of
 from rayflake.model.reading import suggest
 from rayflake.model.target import GLIBC_PACKAGE, GLIBCS, PYTHONS, Target
+from rayflake_core.cpu import CPU
 from rayflake_core.errors import UserError
 from rayflake_core.names import normalize_name
 
@@ -87,7 +88,7 @@ def _choose_target(project: Project, lock: Lock, select: Select, old: Record) ->
     candidates = [likely_target(python, widest, lock.pythons) for python in pythons]
     python = choose_python(candidates, select, keep_first=pythons[0] == old.release_of("python"))
     if glibc != widest and (needy := needs_newest_glibc(select, likely_target(python, glibc, lock.pythons))):
-        needs = "The image then needs an x86-64-v3 processor."
+        needs = f"The image then needs an {CPU.level} processor."
         print(f"Choosing glibc {widest}, which the wheel of {needy} needs. {needs}", file=sys.stderr)
         return python, widest
     return python, glibc

@@ -9,12 +9,13 @@ from typing import Any
 from packaging import tags
 
 from rayflake.data import table
+from rayflake_core.cpu import CPU
 
 KNOWN = table("target")
 # The preferred one comes first.
 PYTHONS: list[str] = KNOWN["pythons"]
 GLIBCS: list[str] = KNOWN["glibcs"]
-GLIBC_PACKAGE = f"sysroot_{KNOWN['condaSubdir']}"
+GLIBC_PACKAGE = f"sysroot_{CPU.conda_subdir}"
 
 _OLDER_PLATFORM_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _PATCH_RELEASES = range(40)
@@ -30,7 +31,7 @@ class Target:
     # With its patch release, such as 3.12.11.
     python_version: str
     glibc: str
-    arch: str = KNOWN["arch"]
+    arch: str = CPU.machine
 
     @property
     def python(self) -> str:

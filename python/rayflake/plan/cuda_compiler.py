@@ -10,12 +10,13 @@ from rayflake.flake import FLAKE, pinned
 from rayflake.model.package import NativePackage, by_name
 from rayflake.model.project import Project
 from rayflake.plan.built_against import named_in
+from rayflake_core.cpu import CPU
 from rayflake_core.errors import UserError
 
 LAYER = "cuda-compiler"
 
 _LOCKS = "pkgs/cuda-compilers"
-_NVCC_WHEEL, _NATIVE_NVCC, _STUBS = "nvidia-cuda-nvcc", "cuda-nvcc-tools", "cuda-driver-dev_linux-64"
+_NVCC_WHEEL, _NATIVE_NVCC, _STUBS = "nvidia-cuda-nvcc", "cuda-nvcc-tools", f"cuda-driver-dev_{CPU.conda_subdir}"
 
 
 class Compiler(NamedTuple):

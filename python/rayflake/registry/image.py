@@ -24,6 +24,7 @@ from rayflake.registry.progress import progress
 from rayflake.registry.push import fetch_blob
 from rayflake.registry.reference import Reference, is_digest, parse_reference
 from rayflake.registry.repository import Repository
+from rayflake_core.cpu import CPU
 from rayflake_core.errors import UserError
 
 INVENTORY = "/usr/share/rayflake/inventory.json"
@@ -88,7 +89,7 @@ class Image(ABC):
         """A lazy image is a list of the image and its SOCI index."""
         images = [each.digest for each in listed if not each.artifact_type]
         if len(images) != 1 or not is_digest(images[0]):
-            raise UserError(f"{self.reference} is a list of images. Name the one for linux/amd64 by its digest.")
+            raise UserError(f"{self.reference} is a list of images. Name the one for linux/{CPU.oci} by its digest.")
         return images[0]
 
     @abstractmethod

@@ -12,9 +12,10 @@ from rayflake.data import DATA
 from rayflake.locks.native.names import conda_spec, describe_unknown, name_in
 from rayflake.model.package import NativePackage
 from rayflake.model.project import Project
-from rayflake.model.target import GLIBC_PACKAGE, KNOWN
+from rayflake.model.target import GLIBC_PACKAGE
 from rayflake_builders.conda.channel import channel_url
 from rayflake_builders.conda.lock_entry import lock_entry
+from rayflake_core.cpu import CPU
 from rayflake_core.errors import UserError, redact
 
 Packages = Sequence[NativePackage]
@@ -82,7 +83,7 @@ async def _solve(
 ) -> list[rattler.RepoDataRecord]:
     gateway = rattler.Gateway()
     channels = [rattler.Channel(channel_url())]
-    platforms: Any = [KNOWN["condaSubdir"], "noarch"]
+    platforms: Any = [CPU.conda_subdir, "noarch"]
     known = {name.normalized for name in await gateway.names(channels, platforms)}
     if unknown := [name for spec in specs if (name := spec.name.normalized) not in known]:
         raise UserError(f"{project.file}: native-packages: {describe_unknown(unknown, known)}")

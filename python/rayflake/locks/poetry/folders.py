@@ -10,9 +10,10 @@ from poetry.core.packages.dependency import Dependency
 from rayflake.locks.own_layout import computes_its_needs
 from rayflake.model.project import PYPROJECT
 from rayflake.model.reading import Table, toml_if_there
+from rayflake_core.cpu import CPU
 from rayflake_core.names import normalize_name
 
-_ON_LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": "x86_64"}
+_ON_LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": CPU.machine}
 
 
 def states_its_needs(folder: Path) -> bool:

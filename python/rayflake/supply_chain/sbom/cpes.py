@@ -29,7 +29,7 @@ _NATIVE = {
     "gnu:gcc": "gcc gcc_* gxx gxx_* libgcc libgcc-* libgfortran* libgomp libsanitizer libstdcxx libstdcxx-*",
     "gnu:gdb": "gdb",
     "gnu:gettext": "gettext gettext-tools libasprintf libgettextpo",
-    "gnu:glibc": "sysroot_linux-64",
+    "gnu:glibc": "sysroot_linux-*",
     "gnu:gnutls": "gnutls",
     "gnu:grep": "grep",
     "gnu:gzip": "gzip",
