@@ -6,7 +6,7 @@ source: writeFiles "e2e" {
     text = ''
       #!${stock.prefix}/bin/bash
       export PATH=${shells.tools.env}/bin:${tools.cluster}/bin:${tools.release}/bin:${tools.go}/bin:$PATH
-      export RAYFLAKE_E2E_PREFIX=${tools.cluster} PATH=${writeFiles "skopeo" { "bin/skopeo".link = "${tools.skopeo}/bin/skopeo"; }}/bin:$PATH
+      export PATH=${writeFiles "skopeo" { "bin/skopeo".link = "${tools.skopeo}/bin/skopeo"; }}/bin:$PATH
       export PYTHONPATH=${source}/python PYTHONDONTWRITEBYTECODE=1
       cd ${source} || exit
       exec pytest -p no:cacheprovider -o testpaths=tests/e2e --durations=15 "$@"

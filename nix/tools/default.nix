@@ -27,10 +27,9 @@ rec {
   shell = prefix "shell" [ "bash" "coreutils" "grep" "sed" ];
   skopeo = prefix "skopeo" [ "skopeo" "bash" ];
   release = prefix "release-tools" [ "cosign" "grype" "syft" ];
-  cluster = prefix "cluster-tools" [
-    "coredns" "etcd" "kubernetes-client" "kubernetes-node" "kubernetes-server" "minio-server" "prometheus"
-    "opentofu" "terraform-provider-aws" "terraform-provider-google"
-  ];
+  cluster = prefix "cluster-tools" [ "coredns" "etcd" "kubernetes-client" "kubernetes-node" "kubernetes-server" "minio-server" "prometheus" ];
+  # Only a slow test asks for it.
+  opentofu = prefix "opentofu" [ "opentofu" "terraform-provider-aws" "terraform-provider-google" ];
   linters = prefix "linters" [ "actionlint" "shellcheck" ];
 
   installer = library "installer";

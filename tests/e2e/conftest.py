@@ -7,6 +7,9 @@ from filelock import FileLock
 
 from support.gated_site import Site, gated_registry
 from support.installed import install_cli
+from support.kubernetes.kuberay import node_with_kuberay
+from support.kubernetes.services import S3
+from support.kubernetes.shared_cluster import push_project, ray_project
 from support.nix import ROOT
 from support.podman import load
 from support.process import run
@@ -19,6 +22,13 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 def pytest_itemcollected(item):
     if {"eks_image", "ec2_image"} & set(item.fixturenames):
         item.add_marker(pytest.mark.stock)
+    if "kuberay_node" in item.fixturenames:
+        item.add_marker(pytest.mark.kuberay)
+
+
+def pytest_collection_modifyitems(items):
+    """The shared node lasts until the run ends, so its tests come last."""
+    items.sort(key=lambda item: "kuberay_node" in item.fixturenames)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,6 +52,26 @@ def eks_image():
 @pytest.fixture(scope="session")
 def ec2_image():
     return _in_podman("ec2")
+
+
+@pytest.fixture(scope="session")
+def kuberay_node(tmp_path_factory):
+    """Kubernetes with KubeRay. Modules share it, so each works in a namespace of its own and leaves no pod."""
+    with node_with_kuberay(tmp_path_factory.mktemp("node")) as node:
+        yield node
+
+
+@pytest.fixture(scope="session")
+def ray_image(kuberay_node, tmp_path_factory):
+    """Ray Train with no torch, unpacked on the node. A `ray_project` with these extras shares its layers."""
+    reference = push_project(kuberay_node, ray_project(tmp_path_factory.mktemp("project"), extras="default,train"))
+    kuberay_node.pull(reference)
+    return reference
+
+
+@pytest.fixture(scope="session")
+def s3(kuberay_node):
+    return S3(kuberay_node)
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,8 @@ from support.projects import assert_refused, built, new_project, python_of, rayf
 from support.sandbox import SCOPE
 from support.web import serving_folder
 
+pytestmark = pytest.mark.slow
+
 # torch 2.8.0's own
 CUDA_12_8 = ["nvidia-cuda-runtime-cu12==12.8.90", "nvidia-nccl-cu12==2.27.3"]
 LOAD_AND_REPORT = """
@@ -23,10 +25,6 @@ for name in ("libcudart.so.*", "libnccl.so.*"):
 print(library, flush=True)
 ctypes.CDLL(library).report()
 """
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.fixture(scope="module")
@@ -49,16 +47,16 @@ def evaluate(folder, expression, cuda="12.8", **options):
     ("wheels", "report"),
     [
         (CUDA_12_8, "nvcc 12.8, gcc 13, NCCL 22703"),
-        slow(["nvidia-cuda-runtime-cu12==12.1.105", CUDA_12_8[1]], "nvcc 12.1, gcc 12, NCCL 22703"),
-        slow(["nvidia-cuda-runtime-cu12==12.5.82", CUDA_12_8[1]], "nvcc 12.4, gcc 13, NCCL 22703"),
-        slow(["nvidia-cuda-runtime-cu12==12.6.77", CUDA_12_8[1]], "nvcc 12.6, gcc 13, NCCL 22703"),
+        (["nvidia-cuda-runtime-cu12==12.1.105", CUDA_12_8[1]], "nvcc 12.1, gcc 12, NCCL 22703"),
+        (["nvidia-cuda-runtime-cu12==12.5.82", CUDA_12_8[1]], "nvcc 12.4, gcc 13, NCCL 22703"),
+        (["nvidia-cuda-runtime-cu12==12.6.77", CUDA_12_8[1]], "nvcc 12.6, gcc 13, NCCL 22703"),
         # JAX's wheel of that name has ptxas and some headers, here of another release.
-        slow(
+        (
             ["nvidia-cuda-runtime-cu12==12.9.79", "nvidia-cuda-nvcc-cu12==12.8.93", CUDA_12_8[1]],
             "nvcc 12.9, gcc 13, NCCL 22703",
         ),
-        slow(["nvidia-cuda-runtime==13.0.96", "nvidia-nccl-cu13==2.32.3"], "nvcc 13.0, gcc 15, NCCL 23203"),
-        slow(["nvidia-cuda-runtime==13.2.86", "nvidia-nccl-cu13==2.32.3"], "nvcc 13.2, gcc 15, NCCL 23203"),
+        (["nvidia-cuda-runtime==13.0.96", "nvidia-nccl-cu13==2.32.3"], "nvcc 13.0, gcc 15, NCCL 23203"),
+        (["nvidia-cuda-runtime==13.2.86", "nvidia-nccl-cu13==2.32.3"], "nvcc 13.2, gcc 15, NCCL 23203"),
     ],
     ids=["12.8", "12.1", "12.5", "12.6", "12.9", "13.0", "13.2"],
 )
@@ -125,7 +123,6 @@ def test_nccl_tests_are_built_with_the_projects_cuda(project, tmp_path):
         assert text in program
 
 
-@pytest.mark.slow
 def test_libfabric_and_the_plugin_are_built_with_the_projects_cuda(project, tmp_path):
     plugin = build_stand_in("aws-ofi-nccl", project, tmp_path, debian=debian_archive())
     assert b"cudaGetDeviceCount" in (plugin / "lib64/libnccl-net.so").read_bytes()
@@ -156,7 +153,6 @@ def test_an_image_with_cuda_12_compiles_and_links_the_driver_with_it_or_without(
     podman("rmi", image)
 
 
-@pytest.mark.slow
 def test_torchs_extension_builder_and_deepspeed_find_nvcc_in_a_cuda_12_image(tmp_path):
     script = """if True:
         import ctypes, torch

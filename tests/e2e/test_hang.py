@@ -1,6 +1,6 @@
 """`rayflake doctor --hang` on Ray Train with Gloo, in the stock image with no capability and default settings.
 
-Each job takes a minute on two cores, so most are slow. test_kuberay.py has a stuck rank under the operator.
+Each job takes a minute on two cores, so most are slow. test_kuberay_stock.py has a stuck rank under the operator.
 """
 
 import json

@@ -1,38 +1,28 @@
-"""Generated deployments of the eks image under the real KubeRay operator, on one Kubernetes node.
+"""Generated deployments of a small Ray image under the real KubeRay operator, on one Kubernetes node.
 
-Pods run in a namespace that enforces the restricted Pod Security level. Set RAYFLAKE_E2E_IMAGE_STORE to a folder to
-keep the unpacked image between runs.
+Pods run in a namespace that enforces the restricted Pod Security level. What needs torch is in test_kuberay_stock.py.
 """
 
 import contextlib
 import json
-import re
 import shlex
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-import huggingface_hub
 import pytest
 import yaml
 
 from rayflake.deploy.instances import INSTANCE_TYPES
 from support.documented import PROJECT_PAGES, commands, manifest_arguments, shared_cluster_project
-from support.kubernetes import kuberay
-from support.kubernetes.node import CONFIG, NAME, running_node
+from support.kubernetes import training
+from support.kubernetes.node import CONFIG, NAME
 from support.kubernetes.ray_cluster import Deployment
 from support.kubernetes.services import S3, Prometheus
-from support.kubernetes.submitter import Submitter
+from support.kubernetes.training import ACCESS, SIZE, STEPS, outcome
 from support.manifests import manifest_text
-from support.nix import ROOT, nix_build
-from support.projects import small_project, write_files
+from support.nix import ROOT
+from support.projects import write_files
 
-pytestmark = [pytest.mark.stock, pytest.mark.kuberay]
-
-STEPS = 80
-# Two CPUs for each worker pod: one trains, and one is left for Ray Data.
-SIZE = ("--workers=2", "--cpus=2", "--memory=4Gi")
-ACCESS = ("--volume=data:/data", "--env-from-secret=s3", "--service-account=trainer")
 EVERY_OPTION = (*ACCESS, "--max-workers=4", "--json-logs", "--pod-monitor", "--loki-url=https://loki.example.com")
 EVERY_OPTION += (
     *("--namespace=default", "--labels=team=1e3", "--env=A=-1e3", "--pull-secret=registry", "--spot"),
@@ -49,83 +39,24 @@ EFA_IMAGE = "--image=registry.example.com/trainer:eks-efa"
 ODD_TEXT = "$UNSET $(RAY_PORT) $$ `id` \"a\" 'b' \\n é #"
 
 
-def fine_tune(name):
-    return (
-        "python /data/examples/lora/train.py --model /data/model --data /data/lines.txt "
-        f"--storage s3://{S3.BUCKET} --name {name} --steps {STEPS} --checkpoint-every 5 --batch-size 1 --length 24"
-    )
-
-
-def attempts(log):
-    """The log of each group of workers that began to train, in order of time."""
-    return [part for part in log.split("Started training worker group") if starts(part)]
-
-
-def starts(log):
-    """The pod and the step from which each rank of one attempt started."""
-    # Ray may log a line twice, and may put both ranks in one pod.
-    found = set(re.findall(r"rank (\d+) on (\S+) starts after step (\d+)", log))
-    return [(pod, int(step)) for _, pod, step in sorted(found)]
-
-
-def losses(log):
-    return {int(step): float(loss) for step, loss in re.findall(r"saved step (\d+), loss ([\d.]+)", log)}
-
-
-def outcome(log):
-    return json.loads(re.search(r"^finished: (.*)", log, re.MULTILINE)[1])
+def train(name):
+    return f"python /data/fit_line.py s3://{S3.BUCKET} {name} {STEPS}"
 
 
 @pytest.fixture(scope="module")
-def node(tmp_path_factory):
-    with running_node(tmp_path_factory.mktemp("node")) as node:
-        node.kubectl("create", "serviceaccount", "trainer")
-        node.kubectl("create", f"--filename={CONFIG / 'pod-monitor-crd.yaml'}")
-        yield node
+def node(kuberay_node):
+    kuberay_node.kubectl("create", f"--filename={CONFIG / 'pod-monitor-crd.yaml'}")
+    return kuberay_node
 
 
 @pytest.fixture(scope="module")
-def image(node):
-    """The eks image in the node's registry, and the operator that will run it."""
-    program = node.folder / "kuberay"
-    # Unpacking keeps one core busy at most, so the operator is compiled meanwhile.
-    with ThreadPoolExecutor() as pool:
-        crds = pool.submit(kuberay.build, program)
-        reference = node.push(f"oci:{nix_build('eks-image.oci')}", "rayflake")
-        node.pull(reference)
-    kuberay.install(node, program, crds.result())
-    return reference
+def image(ray_image):
+    return ray_image
 
 
 @pytest.fixture(scope="module")
-def s3(node):
-    s3 = S3(node)
-    # A graceful deletion must interrupt a run that takes less than Ray's usual 30 seconds of draining.
-    variables = s3.client_environment | {"RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "3"}
-    variables["RAY_DEDUP_LOGS"] = "0"  # Ray would fold the workers' similar lines into one.
-    variables["RAY_worker_niceness"] = "0"  # On two cores, the pods' agents would starve the workers.
-    node.kubectl("create", "secret", "generic", "s3", *(f"--from-literal={k}={v}" for k, v in variables.items()))
-    return s3
-
-
-@pytest.fixture(scope="module")
-def data(node):
-    """A claim that holds the examples, the model and some English. Pods have no route to Hugging Face."""
-    folder = node.folder / "data"
-    model = huggingface_hub.snapshot_download(
-        "distilbert/distilgpt2", allow_patterns=["config.json", "model.safetensors", "tokenizer*.json"]
-    )
-    shutil.copytree(model, folder / "model", copy_function=shutil.copyfile)
-    shutil.copytree(ROOT / "examples", folder / "examples")
-    shutil.copyfile(ROOT / "LICENSE", folder / "lines.txt")
-    shutil.copyfile(ROOT / "tests/support/hangs/train.py", folder / "hangs.py")
-    size, access = {"storage": "1Gi"}, {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
-    volume = access | {"capacity": size, "hostPath": {"path": str(folder)}}
-    claim = access | {"resources": {"requests": size}, "volumeName": "data"}
-    node.apply_objects(
-        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "data"}, "spec": volume},
-        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": claim},
-    )
+def data(node, s3):
+    shutil.copy(ROOT / "tests/support/kubernetes/fit_line.py", training.give_access(node, s3))
 
 
 @dataclass
@@ -140,9 +71,9 @@ class FinishedJob:
 
 @pytest.fixture(scope="module")
 def undisturbed(node, image, s3, data):
-    """One RayJob that fine-tunes the model, and what could be seen only while it ran."""
+    """One RayJob that trains, and what could be seen only while it ran."""
     # The quotes and `&&` are for the head's shell. In the submitter's, $RAY_PORT would be empty.
-    entrypoint = f"{fine_tune('undisturbed')} && echo \"port $RAY_PORT\" '$(RAY_JOB_SUBMISSION_ID) $$'"
+    entrypoint = f"{train('undisturbed')} && echo \"port $RAY_PORT\" '$(RAY_JOB_SUBMISSION_ID) $$'"
     job = Deployment(
         node, "rayjob", "tune", f"--image={image}", *SIZE, *ACCESS, "--pod-monitor", "--entrypoint", entrypoint
     )
@@ -165,12 +96,14 @@ def undisturbed(node, image, s3, data):
 
 @pytest.fixture(scope="module")
 def cluster(node, image, s3, data):
-    """A RayCluster that lasts as long as the node."""
     cluster = Deployment(
         node, "raycluster", "shared", f"--image={image}", *SIZE, *ACCESS, "--max-workers=3", "--json-logs"
     )
-    cluster.wait_until_ready(workers=2)
-    return cluster
+    try:
+        cluster.wait_until_ready(workers=2)
+        yield cluster
+    finally:
+        cluster.delete()
 
 
 @pytest.mark.parametrize("kind", ["raycluster", "rayjob"])
@@ -245,7 +178,7 @@ def test_a_worker_without_efa_stops_before_it_joins(node, image):
     devices = {"status": {"capacity": {"nvidia.com/gpu": "1", "vpc.amazonaws.com/efa": "1"}}}
     node.kubectl("patch", "node", NAME, "--subresource=status", f"--patch={json.dumps(devices)}")
     labels = "node.kubernetes.io/instance-type=g5.8xlarge", "topology.kubernetes.io/zone=a"
-    node.kubectl("label", "node", NAME, *labels)
+    node.kubectl("label", "--overwrite", "node", NAME, *labels)
     options = "--instance-type=g5.8xlarge", "--workers=1", "--efa=1", "--cpus=1", "--memory=2Gi"
     cluster = Deployment(node, "raycluster", "efa", f"--image={image}", *options)
 
@@ -300,38 +233,12 @@ def test_a_projects_table_gives_two_groups_that_get_what_it_says(node, image, da
     assert len(labelled) == len(["head", "submitter", *pods])
 
 
-def test_status_names_the_rank_and_the_pod_that_a_submitted_job_waits_for(node, image, s3, data, tmp_path):
-    user = Submitter(node, "default", small_project(tmp_path / "project"), tmp_path)
-    submit = "submit", "--name=hangs", f"--image={image}", *SIZE, *ACCESS, "--", "python", "/data/hangs.py", "stuck"
-    user.connect()
-    try:
-        with user.following(*submit) as job:
-            job.wait_for("rank 2 trains", "stdout")
-            shown = user.rayflake("status", "hangs", check=True).stdout
-            pod = re.search(r"The job hangs: rank 2 on (hangs-\S+-worker-\w+) is stuck in its own code", shown)
-            assert pod, shown
-            assert "in load_batch" in shown
-            # py-spy reads a rank that can't answer, in a pod that has no capability.
-            pid = re.search(r"Rank 2 \(pid (\d+)\)", shown)[1]
-            assert "load_batch" in node.kubectl("exec", pod[1], "--", "py-spy", "dump", f"--pid={pid}").stdout
-            user.rayflake("stop", "hangs", check=True)
-            assert job.finish() == 1
-    finally:
-        user.disconnect()
-        node.kubectl("delete", "rayjob", "hangs", "--ignore-not-found")
-        node.kubectl("delete", "pods", "--now", "--selector=app.kubernetes.io/instance=hangs")
-
-
 def test_a_generated_rayjob_trains_in_two_pods(undisturbed, s3):
     log = undisturbed.log
     assert (undisturbed.status["jobStatus"], undisturbed.status["jobDeploymentStatus"]) == ("SUCCEEDED", "Complete"), (
         log
     )
-    assert len(undisturbed.workers) == 2
-    assert sorted(starts(log)) == [(pod, 0) for pod in sorted(undisturbed.workers)]
-    assert outcome(log)["step"] == STEPS
-    adapter = outcome(log)["checkpoint"].removeprefix(f"{S3.BUCKET}/") + "/adapter_model.safetensors"
-    assert adapter in s3.files()
+    training.assert_trained_in(undisturbed.workers, log, s3, "model.json")
 
 
 def test_the_entrypoint_reaches_the_head_as_typed(undisturbed):
@@ -371,12 +278,6 @@ def test_the_docs_reach_a_kept_clusters_dashboard(node, cluster):
     assert "status 200" in node.run("bash", "-ec", f"{typed}\ntrap 'kill $!' EXIT\n{ask}", timeout=120).stdout
 
 
-def test_bench_runs_across_the_worker_pods(cluster):
-    report = json.loads(cluster.on_head("rayflake", "bench", "allreduce", "--json").stdout)
-    assert report["ok"]
-    assert sorted(report["nodes"]) == sorted(cluster.ready_pods("worker"))
-
-
 def test_metrics_need_the_token_without_a_pod_monitor(cluster):
     assert cluster.request("/metrics", None, port=8080)[0] == 401
     assert cluster.request("/metrics", cluster.token, port=8080)[0] == 200
@@ -393,40 +294,5 @@ def test_logs_are_json(cluster):
     assert json.loads(line)["component"] == "gcs_server"
 
 
-@pytest.mark.slow
-def test_an_elastic_run_starts_small_grows_the_cluster_and_keeps_two_checkpoints(cluster, s3):
-    # Each worker fills a pod, and the cluster has two.
-    log = cluster.submit(
-        f"python /data/examples/elastic/train.py --storage s3://{S3.BUCKET} --name elastic "
-        "--cpus 2 --min-workers 1 --max-workers 3 --epochs 3"
-    ).finish()
-    assert len(set(re.findall(r"rank \d of 2 on (shared-workers-[\w-]+)", log))) == 2, log
-    kept = [name for name in s3.files() if re.fullmatch(r"elastic/.*\.pt", name)]
-    assert kept == ["elastic/epoch-2/state.pt", "elastic/epoch-3/state.pt"]
-    cluster.wait_until_ready(workers=3)
-
-
 def test_a_run_survives_a_forced_and_a_graceful_deletion(node, undisturbed, cluster):
-    job = cluster.submit(fine_tune("disturbed"))
-
-    def progress(log, attempt):
-        """The first rank's pod in this attempt, and a step that the attempt has saved for good."""
-        own = "".join(attempts(log)[attempt : attempt + 1])
-        # A report returns once it is queued, and the queue holds one: the controller has all but the last.
-        registered = sorted(losses(own))[:-1]
-        return registered and (starts(own)[0][0], registered[-1])
-
-    deletions = []
-    for attempt, manner in enumerate([("--force", "--grace-period=0"), ("--wait=false",)]):
-        pod, saved = job.wait_for_log("a new checkpoint", lambda log, attempt=attempt: progress(log, attempt))
-        node.kubectl("delete", "pod", pod, *manner)
-        deletions.append((pod, saved))
-    log = job.finish()
-
-    assert [len(starts(each)) for each in attempts(log)] == [2, 2, 2], log
-    for (deleted, saved), resumed in zip(deletions, attempts(log)[1:], strict=True):
-        for pod, step in starts(resumed):
-            assert pod != deleted, log
-            assert saved <= step < STEPS, log
-    assert outcome(log)["step"] == outcome(undisturbed.log)["step"]
-    assert losses(log) == pytest.approx(losses(undisturbed.log), abs=1e-4)
+    training.assert_survives_deletions(node, cluster.submit(train("disturbed")), undisturbed.log)

@@ -4,9 +4,13 @@ import hashlib
 import json
 from pathlib import Path
 
+import pytest
+
 from support import go
 from support.nix import build_expression, build_project, call
 from support.projects import manifest_digest, small_project
+
+pytestmark = pytest.mark.slow
 
 READER = Path(__file__).parents[1] / "support/nix2container"
 

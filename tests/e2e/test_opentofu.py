@@ -7,20 +7,28 @@ from pathlib import Path
 
 import pytest
 
-from support.nix import ROOT
+from support.nix import ROOT, build_expression
 from support.process import run
+from support.sandbox import SCOPE
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("cloud", ["ec2", "gce"])
 def test_example(cloud, tmp_path):
     machines = shutil.copytree(ROOT / "examples" / "machines", tmp_path / "machines")
+    prefix = Path(build_expression(SCOPE + "tools.opentofu").stdout.strip())
     # conda-forge files the providers under Terraform's registry, and OpenTofu looks under its own.
-    [providers] = Path(os.environ["RAYFLAKE_E2E_PREFIX"]).glob("plugins/*/hashicorp")
+    [providers] = prefix.glob("plugins/*/hashicorp")
     mirror = tmp_path / "mirror" / "registry.opentofu.org"
     shutil.copytree(providers, mirror / "hashicorp", copy_function=lambda source, link: Path(link).symlink_to(source))
 
     def tofu(*arguments):
-        environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "AWS_EC2_METADATA_DISABLED": "true"}
+        environment = {
+            "PATH": f"{prefix}/bin:{os.environ['PATH']}",
+            "HOME": str(tmp_path),
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
         return run("unshare", "--net", "tofu", *arguments, "-no-color", cwd=machines / cloud, env=environment).stdout
 
     tofu("fmt", "-check", "-diff", "-recursive")

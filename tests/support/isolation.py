@@ -1,6 +1,7 @@
 """A machine of its own for kubelet or containerd: private network, mounts, processes and cgroups, with no route out."""
 
 import os
+import secrets
 import shlex
 import subprocess
 from pathlib import Path
@@ -96,10 +97,11 @@ class Isolation:
 
     def _make_cgroups(self):
         """A child of each of our own cgroups, so that the limits on this process hold for the cluster too."""
+        name = f"rayflake-{secrets.token_hex(4)}"
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             if controllers:
-                cgroup = CGROUPS / controllers.removeprefix("name=") / path.lstrip("/") / f"rayflake-{os.getpid()}"
+                cgroup = CGROUPS / controllers.removeprefix("name=") / path.lstrip("/") / name
                 cgroup.mkdir()
                 self._cgroups[controllers] = cgroup
         assert self._cgroups, "the Kubernetes fixture needs cgroup v1, and this host has only v2"

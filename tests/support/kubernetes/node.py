@@ -59,6 +59,21 @@ class Node(Isolation):
         self.apply_objects({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
         self.wait_for_success("kubectl", "get", "serviceaccount", "default", f"--namespace={name}")
 
+    def add_claim(self, name, namespace="default"):
+        """A bound claim that any pod can write to. Returns its folder."""
+        folder = self.folder / "data" / namespace / name
+        folder.mkdir(parents=True)
+        folder.chmod(0o777)
+        size, access = {"storage": "1Gi"}, {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
+        volume = access | {"capacity": size, "hostPath": {"path": str(folder)}}
+        claim = access | {"resources": {"requests": size}, "volumeName": f"{namespace}-{name}"}
+        own = {"name": name, "namespace": namespace}
+        self.apply_objects(
+            {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": claim["volumeName"]}, "spec": volume},
+            {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": own, "spec": claim},
+        )
+        return folder
+
     def kubectl(self, *arguments, **options):
         return self.run("kubectl", *arguments, **options)
 
