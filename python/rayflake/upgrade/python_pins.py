@@ -4,11 +4,10 @@ import tomllib
 from collections.abc import Iterator
 
 import tomlkit
-from packaging.markers import Marker
 from poetry.core.constraints.version import Version, parse_constraint
 
 from rayflake.locks.names import POETRY
-from rayflake.locks.poetry.lock import content_hash
+from rayflake.locks.poetry.lock import content_hash, marker_holds
 from rayflake.locks.poetry.tool import dependencies_of, solved_from
 from rayflake.model.project import Project
 from rayflake.model.reading import Table
@@ -63,8 +62,7 @@ class PythonPinning(Pinning):
         for entry in pins.get(name, []):
             stated = entry.get("markers", "")
             markers = [stated] if isinstance(stated, str) else [stated.get(group, "") for group in entry["groups"]]
-            values = self._target.markers | {"extra": frozenset(self._project.settings.extras)}
-            if any(marker in ("", "*") or Marker(marker).evaluate(values) for marker in markers):
+            if any(marker_holds(each, self._target, frozenset(self._project.settings.extras)) for each in markers):
                 return entry
         return {}
 

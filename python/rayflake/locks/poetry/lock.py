@@ -37,8 +37,9 @@ def content_hash(pyproject: Table) -> str:
 
 
 @cache
-def _holds(marker: str, target: Target, extras: frozenset[str]) -> bool:
-    return marker in ("", "*") or Marker(marker).evaluate(target.markers | {"extra": extras})
+def marker_holds(marker: str, target: Target, extras: frozenset[str]) -> bool:
+    # Poetry's own words for "always" and "never".
+    return marker in ("", "*") or (marker != "<empty>" and Marker(marker).evaluate(target.markers | {"extra": extras}))
 
 
 def _python_range(text: str, file: Path) -> PythonRange:
@@ -107,7 +108,7 @@ class PoetryLock:
             markers = entry.get("markers", "")
             marker = markers if isinstance(markers, str) else markers.get(group, "")
             try:
-                return group in entry.get("groups", []) and _holds(marker, target, frozenset(extras))
+                return group in entry.get("groups", []) and marker_holds(marker, target, frozenset(extras))
             except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName):
                 raise UserError(f"{self.path} has the marker `{marker}`, which means nothing. {RESTORE}") from None
 
