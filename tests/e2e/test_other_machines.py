@@ -44,7 +44,7 @@ def test_a_current_nix_with_an_empty_store_in_another_folder_time_zone_and_umask
     run(
         venv / "bin/pip",
         "install",
-        *("jsonschema", "msgspec", "packaging", "pathspec", "pip>=25.3", "poetry-core", "urllib3", "uv"),
+        *("msgspec", "packaging", "pathspec", "pip>=25.3", "poetry-core", "urllib3", "uv"),
         "zstandard==0.26.0",
         env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
     )

@@ -3,17 +3,14 @@
 import tomllib
 from pathlib import Path
 
-import msgspec
 import pytest
 import rattler
 
 from rayflake.cli import main
-from rayflake.data import table
 from rayflake.locks import record
 from rayflake.locks.native.solve import base_specs
 from rayflake.locks.stock import stock_native
 from rayflake.model.project import load_project
-from rayflake.model.settings import Settings, SourceSettings
 from rayflake.model.target import GLIBCS, PYTHONS
 from rayflake.plan.renew_stock import without_index_host
 from rayflake_core.command_line import VERSION
@@ -35,7 +32,7 @@ def project_with(folder, settings, **options):
         ('Tag = "1"', "Did you mean `tag`"),
         ('step = { name = "a", run = "b" }', r"must be a list of tables, each written as \[\[tool.rayflake.step\]\]"),
         ('step = [{ name = "a", run = "curl https://me:sesame@a.test" }]', "the step `a` holds a password"),
-        ('step = [{ name = "a" }]', "'run' is a required property"),
+        ('step = [{ name = "a" }]', "lacks `run`"),
         ('step = [{ name = "A b", run = "c" }, { name = "a-b", run = "d" }]', "two steps would be the layer step-a-b"),
         ('step = [{ name = "a", run = "b", secrets = ["C"] }]', "only a step with `network = true`"),
         ("variant.a.extra = []", r"\[tool.rayflake.variant.a\] has no setting `extra`. Did you mean `extras`"),
@@ -44,14 +41,14 @@ def project_with(folder, settings, **options):
         ('lazy = true\nvariant.a.compression = "zstd"', "in the variant a, .* SOCI reads gzip"),
         (f'files."/" = {{ url = "https://a.test/b", sha256 = "{"0" * 64}" }}', "Add `unpack = true`"),
         ("source.horovod.job = 2", r"\[tool.rayflake.source.horovod\] has no setting `job`. Did you mean `jobs`"),
-        ('compression = "xz"', "compression: 'xz' is not one of .*zstd"),
+        ('compression = "xz"', "compression: 'xz' must be .zstd. or .gzip."),
         ('name = "Team/Trainer"', "name: .* in lower case"),
         ("environment.DEBUG = 1", "environment.DEBUG: 1 must be text in quotes"),
         ('environment."A=B" = "1"', "'A=B' must be a variable's name"),
         ('include = ["../secrets"]', "must be a path inside the project"),
         ("include = ['src\\model']", "with / between folders"),
         ("source.a.cuda-architectures = [9.0]", "in quotes"),
-        ('groups = "main"', "groups: 'main' is not of type 'array'"),
+        ('groups = "main"', "groups: 'main' must be a list of texts"),
         ('tag = "v1\\n"', "tag: 'v1\\\\n' must be"),
         ('name = "a\\n"', "name: .* must be"),
         ('user = "0\\n"', "user: .* must be"),
@@ -63,14 +60,14 @@ def project_with(folder, settings, **options):
         ('lock = "Pipfile"', "must be poetry.lock, uv.lock"),
         ('files."/a/../b" = { url = "http://x/y", sha256 = "0" }', "must be a file's full path"),
         ('entrypoint = "python train.py"', "must be a list of words"),
-        ("[project]\nname = 1", "project.name: 1 is not of type"),
+        ("[project]\nname = 1", "project.name: 1 must be text"),
         ("tag = ", "not valid TOML.*line 2"),
         ("[tool.Rayflake]", r"Did you mean \[tool.rayflake\]"),
         ('[rayflake]\ntag = "1"', r"nothing reads \[rayflake\]. Did you mean \[tool.rayflake\]"),
         ('environment.PIP_INDEX_URL = "https://me:hunter2@x.test"', "PIP_INDEX_URL holds a password"),
         ('files."/a" = { url = "http://me:hunter2@x/y", sha256 = "0" }', "'http://x/y' must be an http"),
-        ('[tool.setuptools]\npackage-dir = "src"', "package-dir: 'src' is not of type"),
-        ('[tool.hatch.build]\ntargets = ["wheel"]', "targets: .* is not of type"),
+        ('[tool.setuptools]\npackage-dir = "src"', "package-dir: 'src' must be a table"),
+        ('[tool.hatch.build]\ntargets = ["wheel"]', "targets: .* must be a table"),
         ('[tool.uv]\nno-binary = ["six"]', "no-binary"),
         ("[tools.rayflake]", r"nothing reads \[tools.rayflake\]"),
     ],
@@ -80,10 +77,15 @@ def test_a_wrong_setting_is_named_with_its_file(settings, message, tmp_path):
         project_with(tmp_path, settings)
 
 
-def test_the_schema_and_the_settings_have_the_same_keys():
-    schema = table("settings.schema")
-    assert msgspec.to_builtins(Settings()).keys() == schema["properties"].keys() - {"manifest"}
-    assert msgspec.to_builtins(SourceSettings()).keys() == schema["$defs"]["source"]["properties"].keys()
+def test_every_fault_is_named_at_once(tmp_path):
+    with pytest.raises(UserError) as refusal:
+        project_with(tmp_path, 'tags = "a"\nlazy = 1\nsource.a.jobs = true\nmanifest.worker-groups.b.cpus = "2"')
+    assert [line.partition("pyproject.toml: ")[2] for line in str(refusal.value).splitlines()] == [
+        "[tool.rayflake] has no setting `tags`. Did you mean `tag`?",
+        "tool.rayflake.lazy: 1 must be true or false.",
+        "tool.rayflake.manifest.worker-groups.b.cpus: '2' must be a whole number.",
+        "tool.rayflake.source.a.jobs: True must be a whole number above 0.",
+    ]
 
 
 def test_windows_line_ends_and_a_byte_order_mark_give_the_same_settings(tmp_path):

@@ -143,7 +143,7 @@ def load_project(folder: Path, overrides: Table | None = None, *, variant: str |
 
 
 def load_project_to_build(folder: Path, variant: str | None) -> Project:
-    """It may be unchecked. The check is slow to load, and a build makes it unless it knows these very files."""
+    """It may be unchecked. The check looks for secrets, and a build makes it unless it knows these very files."""
     try:
         if is_project(folder):
             return _as_stated(folder.resolve(), toml_if_there(folder.resolve() / PYPROJECT), variant)

@@ -1,16 +1,43 @@
 """What is wrong with a pyproject.toml, in the user's own terms."""
 
 import difflib
-import sys
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from rayflake.data import table
-from rayflake.model.package import without_logins
-from rayflake.model.reading import Table, suggest
-from rayflake.model.settings import layer_of_step, table_for
+from rayflake.model.forms import Must, keys_of, matching, misfits
+from rayflake.model.manifest_keys import MANIFEST, PAIRS, TEXTS
+from rayflake.model.reading import Table
+from rayflake.model.settings import Download, ImagePath, Settings, layer_of_step, table_for
 from rayflake.model.users import DEFAULT_USER, FORMS, parse_user
 from rayflake_core.secrets.rule import secret_in_command, secret_in_variable
+
+# What rayflake reads of other tools' tables.
+_PYPROJECT = {
+    "project": {
+        **dict.fromkeys(["name", "version", "description", "requires-python"], str),
+        **dict.fromkeys(["dynamic", "dependencies"], TEXTS),
+        **dict.fromkeys(["urls", "scripts", "gui-scripts"], PAIRS),
+        "optional-dependencies": {str: TEXTS},
+        "entry-points": {str: PAIRS},
+    },
+    "build-system": {"requires": TEXTS, "build-backend": str},
+    "dependency-groups": dict,
+    "tool": {
+        "poetry": {"name": str, "version": str, "group": dict},
+        "hatch": {"build": {"targets": dict}},
+        "pdm": dict,
+        "setuptools": {"package-dir": PAIRS},
+        "uv": {"sources": dict},
+    },
+}
+_VARIANTS_NAME = matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,23}", "up to 24 letters, digits, dots, dashes and underscores")
+_AS_A_VARIANT = Must("a table, written as [tool.rayflake.variant.NAME]")
+# These are typed otherwise than `Settings` holds them.
+_AS_TYPED = {
+    "files": {ImagePath: Download | Annotated[tuple[Download, ...], Must("a download, or a list of them", bool)]},
+    "variant": Annotated[Mapping[Annotated[str, _VARIANTS_NAME], Annotated[dict, _AS_A_VARIANT]], _AS_A_VARIANT],
+    "manifest": MANIFEST,
+}
 
 
 def _is_like_ours(name: str) -> bool:
@@ -18,7 +45,7 @@ def _is_like_ours(name: str) -> bool:
 
 
 def problems_in(pyproject: Table) -> Iterator[str]:
-    yield from _errors(pyproject, "pyproject.schema", ())
+    yield from misfits(pyproject, _PYPROJECT, "", is_ours=False)
     tools = pyproject.get("tool", {})
     if not isinstance(tools, dict):
         return
@@ -31,18 +58,19 @@ def problems_in(pyproject: Table) -> Iterator[str]:
     yield from (f"nothing reads [{name}]. Did you mean [tool.rayflake]?" for name in misplaced)
 
     settings = tools.get("rayflake", {})
-    yield from list(_errors_of_form(settings)) or _problems_of_each_image(settings)
+    yield from list(errors_of_form(settings)) or _problems_of_each_image(settings)
     for text in _texts_in([settings, pyproject.get("project")]):
         if "\0" in text:
             yield f"{text!r} holds a NUL character, which no image can. Take it out."
 
 
-def _errors_of_form(settings: Any) -> Iterator[str]:
-    yield from _errors(settings, "settings.schema", ("tool", "rayflake"))
+def errors_of_form(settings: Any) -> Iterator[str]:
+    form = keys_of(Settings) | _AS_TYPED
+    yield from misfits(settings, form, "tool.rayflake")
     variants = settings.get("variant") if isinstance(settings, dict) else None
     for name, each in variants.items() if isinstance(variants, dict) else ():
         if isinstance(each, dict):
-            yield from _errors(each, "settings.schema", ("tool", "rayflake", "variant", name))
+            yield from misfits(each, form, f"tool.rayflake.variant.{name}")
             yield from [f"[tool.rayflake.variant.{name}] has variants of its own. Move them up."] * ("variant" in each)
 
 
@@ -104,30 +132,3 @@ def _texts_in(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from _texts_in(item)
-
-
-def _errors(value: Any, schema: str, above: tuple[str, ...]) -> Iterator[str]:
-    for error in _faults(value, schema):
-        where = ".".join([*above, *(part for part in error.absolute_path if isinstance(part, str))])
-        rules, instance = error.schema, error.instance
-        if error.validator == "additionalProperties":
-            known = rules["properties"]
-            yield " ".join(
-                f"[{where}] has no setting `{key}`. {suggest(key, known)}" for key in instance if key not in known
-            )
-        elif "description" in rules:
-            yield f"{where}: {without_logins(repr(instance))} must be {rules['description']}."
-        else:
-            yield f"{where}: {error.message}."
-
-
-def _faults(value: Any, schema: str) -> Iterator[Any]:
-    # Where this optional package is installed, jsonschema spends seconds on its grammars. Our schemas need none.
-    hidden: dict[str, Any] = {} if "jsonschema" in sys.modules else {"rfc3987_syntax": None}
-    sys.modules.update(hidden)
-    try:
-        import jsonschema
-    finally:
-        for name in hidden:
-            del sys.modules[name]
-    return iter(jsonschema.Draft202012Validator(table(schema)).iter_errors(value))
