@@ -1,13 +1,18 @@
-"""Making a project from the template."""
+"""Making a project from the template, and knowing such a project later."""
 
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
+from packaging.requirements import InvalidRequirement, Requirement
+
 from rayflake.flake import FLAKE
+from rayflake.model.project import PYPROJECT, Project
+from rayflake.model.reading import read_toml
 from rayflake_core.errors import UserError
 
-_TEMPLATE = FLAKE / "template"
+TEMPLATE = FLAKE / "template"
 
 
 def project_name(folder: Path) -> str:
@@ -18,7 +23,7 @@ def project_name(folder: Path) -> str:
 
 def create_project(folder: Path) -> list[str]:
     """Returns the names of the files that it wrote."""
-    names = sorted(file.name for file in _TEMPLATE.iterdir() if file.is_file())
+    names = sorted(file.name for file in TEMPLATE.iterdir() if file.is_file())
     taken = [name for name in names if (folder / name).exists() or (folder / name).is_symlink()]
     if taken:
         raise UserError(
@@ -27,9 +32,20 @@ def create_project(folder: Path) -> list[str]:
         )
     folder.mkdir(parents=True, exist_ok=True)
     for name in names:
-        content = (_TEMPLATE / name).read_bytes()
+        content = (TEMPLATE / name).read_bytes()
         if name == "pyproject.toml":
             content = content.replace(b"my-training", project_name(folder).encode())
         with (folder / name).open("xb") as file:
             file.write(content)
     return names
+
+
+def is_made_from(template: Path, project: Project) -> bool:
+    """The template's dependencies have a marker for one Python, so even one of them tells."""
+    known = set(map(Requirement, read_toml(template / PYPROJECT)["project"]["dependencies"]))
+    for line in project.dependencies:
+        # Only Poetry reads some lines, such as a relative path.
+        with suppress(InvalidRequirement):
+            if Requirement(line) in known:
+                return True
+    return False

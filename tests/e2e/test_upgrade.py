@@ -14,8 +14,8 @@ from rayflake.locks.stock import stock_native
 from rayflake.model.package import by_name
 from rayflake.model.project import load_project
 from rayflake.plan.planner import make_plan
+from rayflake.template import TEMPLATE
 from rayflake.upgrade.proposal import propose
-from rayflake.upgrade.template import stock_template
 from support.nix import FIXTURES, copy_of
 from support.projects import (
     assert_refused,
@@ -109,7 +109,7 @@ def test_a_build_of_other_locks_is_the_old_image_only_when_named(project):
 
 def upgraded_locks(folder, scratch):
     project = load_project(folder)
-    proposal = propose(project, make_plan(project), stock_template(), scratch)
+    proposal = propose(project, make_plan(project), TEMPLATE, scratch)
     proposal.draft.adopt()
     rayflake("lock", folder, "--check")
     plan = make_plan(load_project(folder))
@@ -143,6 +143,6 @@ def test_a_project_of_the_first_release_takes_the_real_stock_pins(tmp_path):
         rayflake("lock", write_files(folder, {"pyproject.toml": text.replace('"peft;', f'{added} "peft;')}))
 
     proposal, native, wheels = upgraded_locks(folder, tmp_path / "draft")
-    stock = make_plan(load_project(stock_template().lock.parent))
+    stock = make_plan(load_project(TEMPLATE))
     assert wheels == {each.name: each.version for each in stock.packages} | {"humanize": "4.9.0"}
     assert (native, proposal.not_taken) == (by_name(stock.native), [])

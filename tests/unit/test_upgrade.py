@@ -15,13 +15,12 @@ from rayflake.locks.record import record_of
 from rayflake.locks.renew import Update, renew_locks
 from rayflake.model.project import load_project
 from rayflake.plan.planner import make_plan
-from rayflake.template import create_project
+from rayflake.template import TEMPLATE, create_project, is_made_from
 from rayflake.upgrade import draft as drafts
 from rayflake.upgrade.proposal import propose
-from rayflake.upgrade.template import Template, edition_in, stock_template
 from rayflake_core.errors import UserError
 from support.indexes import write_pages
-from support.nix import FIXTURES, ROOT, copy_of
+from support.nix import FIXTURES, copy_of
 from support.projects import make_wheel, state_of, with_first_native_pins, write_files
 from support.uv_projects import use_own_python
 from support.web import serving_folder
@@ -31,7 +30,6 @@ RELEASES = {
     "core": {version: [] for version in "1234"},
     "vision": {version: [f"core=={version}"] for version in "1234"},
     "tool": {version: [] for version in "1234"},
-    "gained": {version: [] for version in "34"},
     "mine": {version: [] for version in "12"},
     "plugin": {"1": ["tool<3"], "2": ["tool"]},
     "abandoned": {"1": ["tool<3"], "2": ["tool<3"]},
@@ -42,7 +40,7 @@ def lines(*requirements):
     return [f"{each}; python_version == '3.13'" for each in requirements]
 
 
-FIRST, SECOND = lines("core>=1", "vision", "tool"), lines("core>=2", "vision", "tool", "gained")
+STOCK = lines("core>=1", "vision", "tool")
 
 
 class Workshop:
@@ -82,8 +80,7 @@ def workshop(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def template(workshop):
-    stock = workshop.project("template", SECOND, core=3, vision=3, tool=3, gained=3)
-    return Template(stock / "poetry.lock", [FIRST, SECOND])
+    return workshop.project("template", STOCK, core=3, vision=3, tool=3)
 
 
 @pytest.fixture
@@ -103,14 +100,13 @@ def adopted(proposal, folder):
 
 
 def test_it_takes_the_stock_pins_and_keeps_an_addition_and_the_files_form(workshop, proposed):
-    folder = workshop.project("added", [*FIRST, "mine"], core=1, vision=1, tool=4, mine=1)
+    folder = workshop.project("added", [*STOCK, "mine"], core=1, vision=1, tool=4, mine=1)
     for file in with_first_native_pins(folder).iterdir():
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
     proposal = proposed(folder)
-    assert adopted(proposal, folder) == {"core": "3", "vision": "3", "tool": "3", "gained": "3", "mine": "1"}
+    assert adopted(proposal, folder) == {"core": "3", "vision": "3", "tool": "3", "mine": "1"}
     assert (proposal.not_taken, proposal.moved_back) == ([], ["tool (Python): 4 -> 3"])
     project = load_project(folder)
-    assert project.pyproject["project"]["dependencies"] == [*SECOND[:3], "mine", SECOND[3]]
     assert "strace" in {each.name for each in make_plan(project).native}
     assert b"    # Ours.\r\n" in project.file.read_bytes()
     assert sorted(file.name for file in folder.iterdir()) == ["poetry.lock", "pyproject.toml", "rayflake.lock"]
@@ -121,12 +117,11 @@ def test_it_takes_the_stock_pins_and_keeps_an_addition_and_the_files_form(worksh
 def test_a_limit_keeps_its_pin_and_what_hangs_on_it(workshop, proposed):
     folder = workshop.project("limited", lines("core<3", "vision", "tool"), core=1, vision=1, tool=1)
     proposal = proposed(folder)
-    assert adopted(proposal, folder) == {"core": "1", "vision": "1", "tool": "3", "gained": "3"}
+    assert adopted(proposal, folder) == {"core": "1", "vision": "1", "tool": "3"}
     assert proposal.not_taken == [
         "core (Python) is 1, not 3: pyproject.toml asks for <3",
         "vision (Python) is 1, not 3: that needs core ==3",
     ]
-    assert "core<3; python_version == '3.13' is yours, and stays" in proposal.dependencies[0]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +129,7 @@ def test_a_limit_keeps_its_pin_and_what_hangs_on_it(workshop, proposed):
     [("plugin", ("2", "3"), []), ("abandoned", ("1", "1"), ["tool (Python) is 1, not 3: abandoned 1 needs tool <3"])],
 )
 def test_an_addition_moves_only_where_that_wins_a_stock_pin(workshop, proposed, addition, versions, not_taken):
-    folder = workshop.project(addition, [*FIRST, *lines(addition)], core=1, vision=1, tool=1, **{addition: 1})
+    folder = workshop.project(addition, [*STOCK, *lines(addition)], core=1, vision=1, tool=1, **{addition: 1})
     proposal = proposed(folder)
     pins = adopted(proposal, folder)
     assert ((pins[addition], pins["tool"]), proposal.not_taken) == (versions, not_taken)
@@ -142,35 +137,23 @@ def test_an_addition_moves_only_where_that_wins_a_stock_pin(workshop, proposed, 
 
 def test_a_wheel_in_the_project_stays_at_its_relative_path(workshop, proposed):
     wheel = make_wheel(workshop.folder / "local/wheels", "tool", "9", {})
-    folder = workshop.project("local", [*FIRST[:2], f"tool @ wheels/{wheel.name}"], core=1, vision=1)
+    folder = workshop.project("local", [*STOCK[:2], f"tool @ wheels/{wheel.name}"], core=1, vision=1)
     proposal = proposed(folder)
-    assert adopted(proposal, folder) == {"core": "3", "vision": "3", "tool": "9", "gained": "3"}
+    assert adopted(proposal, folder) == {"core": "3", "vision": "3", "tool": "9"}
     assert f'url = "wheels/{wheel.name}"' in (folder / "poetry.lock").read_text()
     assert "takes it from a file" in proposal.not_taken[0]
 
 
 def test_a_dependency_that_the_user_removed_does_not_come_back(workshop, proposed):
-    folder = workshop.project("trimmed", FIRST[:1], core=1)
-    assert adopted(proposed(folder), folder) == {"core": "3", "gained": "3"}
-    file = folder / "pyproject.toml"
-    file.write_text(file.read_text().replace(f'    "{SECOND[3]}",\n', ""))
-    renew_locks(load_project(folder), Update())
+    folder = workshop.project("trimmed", STOCK[:1], core=1)
     assert adopted(proposed(folder), folder) == {"core": "3"}
 
 
-def test_a_raised_limit_that_does_not_fit_is_named_and_the_rest_is_taken(workshop, proposed):
+def test_a_limit_on_what_needs_a_pin_is_named_and_the_rest_is_taken(workshop, proposed):
     folder = workshop.project("unfit", lines("core>=1", "vision<2", "tool"), core=1, vision=1, tool=1)
     proposal = proposed(folder)
     assert adopted(proposal, folder) == {"core": "1", "vision": "1", "tool": "3"}
-    assert re.search(r"don't fit.*vision.*core \(>=2\)", " ".join(proposal.dependencies))
     assert proposal.not_taken[0] == "core (Python) is 1, not 3: vision 1 needs core ==1"
-
-
-def test_a_project_from_a_later_template_is_refused(workshop, proposed):
-    folder = workshop.project("later", FIRST[:1], core=1)
-    write_files(folder, {"pyproject.toml": "# rayflake template 3\n" + (folder / "pyproject.toml").read_text()})
-    with pytest.raises(UserError, match=r"later/pyproject\.toml is from template 3.*Upgrade rayflake"):
-        proposed(folder)
 
 
 def test_another_poetry_project_takes_the_native_pins_alone(workshop, proposed):
@@ -203,11 +186,8 @@ def test_other_locks_stay_and_the_native_pins_are_those_of_the_projects_python(t
     assert state_of(folder.parent) == current
 
 
-def test_the_last_edition_is_the_template():
-    """After a change to the template's dependencies, add an edition and give the template its comment."""
-    text, editions = (ROOT / "template/pyproject.toml").read_text(), stock_template().editions
-    assert (tomllib.loads(text)["project"]["dependencies"], edition_in(text)) == (editions[-1], len(editions))
-    assert load_project(FIXTURES / "released/trainer").pyproject["project"]["dependencies"] == editions[0]
+def test_a_project_of_the_first_release_is_known_as_the_templates():
+    assert is_made_from(TEMPLATE, load_project(FIXTURES / "released/trainer"))
 
 
 def test_a_new_project_has_nothing_to_take(tmp_path, capsys):
@@ -231,8 +211,8 @@ def test_bad_input_is_refused_before_any_solving(tmp_path, capsys):
 @pytest.fixture
 def drafted(tmp_path):
     folder = write_files(tmp_path / "project", {"pyproject.toml": "", "poetry.lock": "old"})
-    draft = drafts.Draft(load_project(folder), ["rayflake.lock", "poetry.lock", "pyproject.toml"], tmp_path / "draft")
-    for name in ("rayflake.lock", "poetry.lock", "pyproject.toml"):
+    draft = drafts.Draft(load_project(folder), ["rayflake.lock", "poetry.lock"], tmp_path / "draft")
+    for name in ("rayflake.lock", "poetry.lock"):
         draft.write(name, b"# new")
     return draft, folder
 
@@ -240,7 +220,7 @@ def drafted(tmp_path):
 def test_a_write_that_fails_takes_back_those_before_it(drafted):
     draft, folder = drafted
     # It stands where the last file would be written.
-    (folder / f".pyproject.toml.{os.getpid()}.partial").mkdir()
+    (folder / f".poetry.lock.{os.getpid()}.partial").mkdir()
     before = state_of(folder)
     with pytest.raises(IsADirectoryError):
         draft.adopt()
@@ -256,7 +236,7 @@ def test_ctrl_c_between_two_writes_does_not_part_them(drafted, monkeypatch):
 
     monkeypatch.setattr(drafts, "write_atomically", interrupted)
     draft.adopt()
-    assert list(state_of(folder).values()) == [b"# new"] * 3
+    assert sorted(state_of(folder).values()) == [b"", b"# new", b"# new"]
 
 
 def test_an_edit_made_meanwhile_is_not_lost(drafted):

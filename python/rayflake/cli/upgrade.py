@@ -16,9 +16,9 @@ from rayflake.plan.planner import make_plan
 from rayflake.registry.image import open_image
 from rayflake.supply_chain.diff.compare import compare
 from rayflake.supply_chain.diff.text import describe
+from rayflake.template import TEMPLATE
 from rayflake.upgrade.images import image_of, old_image
 from rayflake.upgrade.proposal import Proposal, propose
-from rayflake.upgrade.template import stock_template
 from rayflake_core.errors import UserError
 
 
@@ -33,7 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _show_notes(proposal: Proposal) -> None:
     sections = {
-        "Dependencies in pyproject.toml": proposal.dependencies,
         "Stock pins that the project cannot take": proposal.not_taken,
         "Pins that move back; a limit of your own would keep them": proposal.moved_back,
     }
@@ -73,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
         named = open_image(args.old, Path(scratch, "named")) if args.old else None
         drafts = Path(scratch, "new")
         with _drafting(project, drafts):
-            proposal = propose(project, plan, stock_template(), drafts)
+            proposal = propose(project, plan, TEMPLATE, drafts)
         if not proposal.from_template:
             print(f"The project is not from `rayflake init`: it takes the native pins, and {plan.lock} stays as it is.")
         if not proposal.moves_something:

@@ -9,8 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rayflake.files import write_atomically
-from rayflake.model.project import PYPROJECT, STATE_FOLDER, Project, project_from
-from rayflake.model.reading import read_toml
+from rayflake.model.project import PYPROJECT, STATE_FOLDER, Project
 from rayflake_core.errors import UserError
 
 
@@ -44,6 +43,8 @@ class Draft:
         self._original, self._scratch = original, scratch
         self._before = {name: _content_of(original.folder / name) for name in names}
         scratch.mkdir()
+        # The new locks would not fit a pyproject.toml that is edited meanwhile.
+        self._stated = {PYPROJECT: _content_of(original.file)}
         for name, content in self._before.items():
             if content is not None:
                 self.write(name, content)
@@ -52,13 +53,7 @@ class Draft:
     def project(self) -> Project:
         """As the draft stands now."""
         drafts = {name: self._scratch / name for name in [*self._before, STATE_FOLDER]}
-        drafted = drafts.get(PYPROJECT)
-        project = (
-            project_from(self._original.folder, read_toml(drafted), None, self._original.settings.variant)
-            if drafted
-            else self._original
-        )
-        return replace(project, drafts=drafts)
+        return replace(self._original, drafts=drafts)
 
     def read(self, name: str) -> bytes:
         return (self._scratch / name).read_bytes()
@@ -74,7 +69,8 @@ class Draft:
     def adopt(self) -> None:
         """Replaces the project's files: all of them, or none."""
         folder = self._original.folder
-        for name in (name for name, content in self._before.items() if _content_of(folder / name) != content):
+        before = self._before | self._stated
+        for name in (name for name, content in before.items() if _content_of(folder / name) != content):
             raise UserError(f"{folder / name} changed meanwhile, so nothing was written. Run `rayflake upgrade` again.")
         with _uninterrupted():
             _replace_together({folder / name: content for name, content in self.changes().items()})

@@ -9,11 +9,10 @@ from rayflake.model.package import by_name
 from rayflake.model.plan import Plan
 from rayflake.model.project import Project
 from rayflake.model.target import Target
+from rayflake.template import is_made_from
 from rayflake.upgrade.draft import Draft
 from rayflake.upgrade.native_pins import NativePinning
 from rayflake.upgrade.pins import Pinning
-from rayflake.upgrade.template import Template
-from rayflake_core.errors import UserError
 
 
 @dataclass
@@ -22,7 +21,6 @@ class Proposal:
     from_template: bool
     moves_something: bool = False
     # Lines for people.
-    dependencies: list[str] = field(default_factory=list)
     not_taken: list[str] = field(default_factory=list)
     moved_back: list[str] = field(default_factory=list)
 
@@ -37,37 +35,17 @@ class Proposal:
         )
 
 
-def _take_python_pins(proposal: Proposal, project: Project, target: Target, template: Template) -> None:
-    # Imported late: Poetry is slow to load, and other projects don't need it.
-    from rayflake.upgrade.python_pins import PythonPinning
-
-    draft, pyproject = proposal.draft, project.file.name
-
-    def take_with(text: str) -> None:
-        draft.write(pyproject, text.encode())
-        proposal.take(PythonPinning(draft.project, target, template.lock.read_bytes()), POETRY)
-
-    own = draft.read(pyproject).decode()
-    followed, proposal.dependencies = template.followed_by(project, own)
-    try:
-        take_with(followed)
-    except UserError as conflict:
-        if followed == own:
-            raise
-        take_with(own)
-        reason = str(conflict).splitlines()[1:] or [str(conflict)]
-        proposal.dependencies = ["They stay as they are, since the template's changes don't fit:", *reason]
-    proposal.moves_something |= pyproject in draft.changes()
-
-
-def propose(project: Project, plan: Plan, template: Template, scratch: Path) -> Proposal:
+def propose(project: Project, plan: Plan, template: Path, scratch: Path) -> Proposal:
     """`plan` is that of the project as it is."""
     target = Target(by_name(plan.native)["python"].version, plan.target.glibc)
     is_poetrys = plan.lock == POETRY
-    draft = Draft(project, [FILE_NAME, POETRY, project.file.name] if is_poetrys else [FILE_NAME], scratch)
-    proposal = Proposal(draft, from_template=is_poetrys and template.is_origin_of(project))
+    draft = Draft(project, [FILE_NAME, POETRY] if is_poetrys else [FILE_NAME], scratch)
+    proposal = Proposal(draft, from_template=is_poetrys and is_made_from(template, project))
     if proposal.from_template:
-        _take_python_pins(proposal, project, target, template)
+        # Imported late: Poetry is slow to load, and other projects don't need it.
+        from rayflake.upgrade.python_pins import PythonPinning
+
+        proposal.take(PythonPinning(draft.project, target, (template / POETRY).read_bytes()), POETRY)
     native = NativePinning(draft, target)
     # A moved Python pin needs this step too: it records what builds a source package.
     if proposal.moves_something or not native.is_done():
