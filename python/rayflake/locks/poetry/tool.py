@@ -20,7 +20,7 @@ from poetry.utils.env import NullEnv
 
 from rayflake.locks.names import POETRY
 from rayflake.locks.uv.sources import refuse_ignored_sources
-from rayflake.model.project import PYPROJECT, Project
+from rayflake.model.project import Project
 from rayflake_core.errors import UserError, redact
 
 
@@ -30,9 +30,9 @@ def _refusal(project: Project, error: Exception) -> UserError:
 
 
 @contextmanager
-def _beside(project: Project, name: str, content: bytes | None) -> Iterator[Path]:
-    """A passing file in the project's folder, since the paths in Poetry's files are relative to where those lie."""
-    draft = project.folder / f".{name}.{os.getpid()}.draft"
+def _passing_lock(project: Project, content: bytes | None) -> Iterator[Path]:
+    """In the project's folder, since the paths in a lock are relative to where it lies."""
+    draft = project.folder / f".{POETRY}.{os.getpid()}.draft"
     try:
         if content is not None:
             draft.write_bytes(content)
@@ -41,25 +41,14 @@ def _beside(project: Project, name: str, content: bytes | None) -> Iterator[Path
         draft.unlink(missing_ok=True)
 
 
-def _poetry_of(pyproject: Path, lock: Path) -> Poetry:
-    class FactoryForFile(Factory):
-        @classmethod
-        def locate(cls, cwd: Path | None = None) -> Path:
-            return pyproject
-
-    poetry = FactoryForFile().create_poetry(pyproject.parent, disable_plugins=True)
-    # This also has Poetry read the file while it exists.
-    return poetry.set_locker(Locker(lock, poetry.pyproject.data))
-
-
 def _load(project: Project) -> Poetry:
-    # The files of an upgrade's draft lie outside the folder.
-    pyproject, lock = project.path(PYPROJECT), project.path(POETRY)
+    if not project.file.is_file():
+        # Poetry would go on to the folders above.
+        raise UserError(f"{project.file} does not exist, and Poetry can't lock without it. Put it back.")
     try:
-        if pyproject == project.file:
-            return _poetry_of(pyproject, lock)
-        with _beside(project, pyproject.name, pyproject.read_bytes()) as draft:
-            return _poetry_of(draft, lock)
+        poetry = Factory().create_poetry(project.folder, disable_plugins=True)
+        # The lock of an upgrade's draft lies outside the folder.
+        return poetry.set_locker(Locker(project.path(POETRY), poetry.pyproject.data))
     except Exception as error:  # Poetry's exceptions share no base class
         raise _refusal(project, error) from None
 
@@ -92,7 +81,7 @@ def _solved(project: Project, poetry: Poetry, pins: bytes | None, update: Collec
     refuse_ignored_sources(project, "Poetry", kept=from_elsewhere)
     print("Resolving the Python packages", file=sys.stderr)
     try:
-        with _beside(project, POETRY, pins) as draft:
+        with _passing_lock(project, pins) as draft:
             locker = Locker(draft, poetry.pyproject.data)
             installer = Installer(
                 NullIO(), NullEnv(), poetry.package, locker, poetry.pool, poetry.config, installed=InstalledRepository()
