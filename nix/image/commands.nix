@@ -7,7 +7,7 @@ let
   own = filter (lib.matches ".*[.]py") (lib.filesUnder ../../python/rayflake_node);
   python = "/usr/bin/python${project.pythonVersion}";
   modules = moduleFiles ([ "rayflake_core" ] ++ map (file: "rayflake_node.${lib.moduleName file}") own);
-  job = ../../python/rayflake/submit/on_node/rayflake_job;
+  job = ../../python/rayflake/jobs/ray_api/on_node/rayflake_job;
 in
 buildLayer project "rayflake" {
   files."usr/bin/rayflake" = cli.launcher python "rayflake_node.commands" "";

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from rayflake.submit.cluster_job import ClusterJob
+from rayflake.jobs.kuberay.job import RayJob
 
 CLUSTER = "tune-abcde"
 SECRETS_STORE = {"name": "secrets", "csi": {"driver": "secrets-store.csi.k8s.io"}}
@@ -81,7 +81,7 @@ class StandInKubectl:
         return self.doctors_log.encode()
 
     def reasons(self):
-        return ClusterJob(self, "tune").report().reasons
+        return RayJob(self, "tune").report().reasons
 
     def verdicts(self):
         return {reason.kind: reason.fatal for reason in self.reasons()}

@@ -6,9 +6,9 @@ import re
 import pytest
 import yaml
 
-from rayflake.cli.manifest_options import GROUP_KEYS, KINDS, OPTIONS
 from rayflake.data import table as shipped
 from rayflake.deploy.last_push import record_push
+from rayflake.jobs.manifests.options import GROUP_KEYS, KINDS, OPTIONS
 from rayflake.model.project import load_project, project_from
 from rayflake.plan.planner import make_plan
 from rayflake_core.errors import UserError

@@ -3,7 +3,7 @@
 import argparse
 
 from rayflake.cli.job_arguments import add_job, job_meant, naming_the_job
-from rayflake.submit.places import job_at
+from rayflake.jobs.places import job_at
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with naming_the_job(args.name), job_at(job_meant(args).place, args.name) as job:
+    record = job_meant(args)
+    with naming_the_job(args.name), job_at(record.place, record.name) as job:
         if job.report().has_ended:
             print(f"The job {args.name} had ended already.")
         else:

@@ -1,6 +1,6 @@
 """`--patch`: a part of an object, merged into the one that was written, much as `kubectl patch` merges a pod's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,15 @@ class Patch:
     file: Path
     # One from the project's settings serves every kind of manifest, and may hold nothing for this one.
     is_shared: bool = False
+    # The file's documents, once it has been read. It may be a pipe.
+    parts: tuple[Document, ...] = ()
+
+    def loaded(self) -> "Patch":
+        if self.parts:
+            return self
+        parts = read_mappings(self.file, "spec: {ttlSecondsAfterFinished: 600}")
+        refuse_secrets_in(f"{self.file}:", parts)
+        return replace(self, parts=tuple(parts))
 
 
 class _Misfit(Exception):
@@ -39,8 +48,7 @@ class _Misfit(Exception):
 
 def patched(documents: list[Document], patch: Patch) -> list[Document]:
     result, applied = list(documents), False
-    for part in read_mappings(patch.file, "spec: {ttlSecondsAfterFinished: 600}"):
-        refuse_secrets_in(f"{patch.file}:", part)
+    for part in map(dict, patch.loaded().parts):
         kind = part.pop("kind", None)
         if kind is None and patch.is_shared:
             raise UserError(f"{patch.file} serves every kind of manifest. Say what it is for, as in `kind: RayJob`.")

@@ -36,7 +36,7 @@ def runtime_env_in(file: Path) -> dict[str, Any]:
     return settings
 
 
-def read_runtime_env(file: Path) -> RuntimeEnv:
+def for_submitter(settings: dict[str, Any]) -> RuntimeEnv:
     used: dict[str, str] = {}
 
     def as_variable(found: re.Match[str]) -> str:
@@ -50,4 +50,4 @@ def read_runtime_env(file: Path) -> RuntimeEnv:
             return [protect(each) for each in value]
         return re.sub(r"[$`]", as_variable, value) if isinstance(value, str) else value
 
-    return RuntimeEnv(yaml_text([protect(runtime_env_in(file))]), used)
+    return RuntimeEnv(yaml_text([protect(settings)]), used)

@@ -1,6 +1,7 @@
 """Checks of the values that a user types, made here so that none is first refused by a cluster."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
@@ -9,7 +10,7 @@ from rayflake.deploy.secret_values import refuse_secret, refuse_secrets_in
 from rayflake.model.users import FORMS, User, parse_user
 from rayflake.registry.reference import HOST_AND_PORT, parse_reference
 from rayflake_core.cpu import CPU
-from rayflake_core.errors import UserError
+from rayflake_core.errors import UserError, redact
 
 # KubeRay appends to a name to make those of its Services. This is its limit for a RayJob, the strictest.
 LONGEST_NAME = 47
@@ -244,6 +245,18 @@ def loki_url(text: str) -> Endpoint:
         raise refusal from None
     push = "/loki/api/v1/push"
     return Endpoint(url.hostname or "", port, url.path.rstrip("/").removesuffix(push) + push, tls)
+
+
+def dashboard_url(text: str) -> str:
+    url = text.rstrip("/") if "://" in text else f"http://{text.rstrip('/')}"
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username:
+            return url
+    raise UserError(
+        f"--address {redact(url)} is not valid. Give the address of Ray's dashboard, such as http://127.0.0.1:8265. "
+        "A token goes in RAY_AUTH_TOKEN."
+    )
 
 
 def _refusal(flag: str, value: object, allowed: str) -> UserError:

@@ -19,7 +19,7 @@ WORKER_GROUP = {
 MANIFEST = {
     **WORKER_GROUP,
     **_all(str, "image name namespace user service-account head-memory queue priority-class loki-url"),
-    **_all(str, "entrypoint deadline start-deadline runtime-env cluster token-secret home"),
+    **_all(str, "entrypoint deadline start-deadline runtime-env address cluster token-secret home"),
     **_all(str, "region subnet security-group instance-profile ami capacity-reservation capacity-block"),
     **_all(int, "head-cpu retries"),
     **_all(bool, "json-logs pod-monitor"),

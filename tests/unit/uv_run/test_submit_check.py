@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayflake.cli import main
+from rayflake.jobs.command.shell_commands import commands_of
+from rayflake.jobs.command.shell_words import UNKNOWN
+from rayflake.jobs.command.uv_lines import check_uv_lines
 from rayflake.model.project import load_project
 from rayflake.plan import planner
 from rayflake.plan.outline import outline_of
-from rayflake.submit.shell_commands import commands_of
-from rayflake.submit.shell_words import UNKNOWN
-from rayflake.submit.uv_lines import check_uv_lines
 from rayflake_core.errors import UserError
 from support.process import run
 from support.projects import write_files
@@ -85,7 +85,7 @@ def test_submit_stops_before_it_builds_or_asks_a_cluster(planned, tmp_path, monk
     monkeypatch.chdir(write_files(shutil.copytree(planned[0], tmp_path / "project"), {"run.sh": "uv run lacking.py"}))
     # This project has no Ray, and there is no cluster to ask for its context.
     monkeypatch.setattr("rayflake.plan.text.note_on_ray", lambda *_: None)
-    monkeypatch.setattr("rayflake.cli.submit.kubectl_for", lambda *_: SimpleNamespace(context="c", namespace="n"))
+    monkeypatch.setattr("rayflake.jobs.places.kubectl_for", lambda *_: SimpleNamespace(context="c", namespace="n"))
     assert main(["submit", "--to=docker://127.0.0.1:1/app", "--", "bash", "run.sh"]) == 1
     assert "uv in run.sh, line 1: the image lacks painter" in capsys.readouterr().err
 

@@ -1,0 +1,1 @@
+"""A job: its record, and the places that run it."""

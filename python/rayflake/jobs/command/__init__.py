@@ -1,0 +1,1 @@
+"""What a job's command will run, read before anything is built."""

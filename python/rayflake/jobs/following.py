@@ -1,0 +1,94 @@
+"""Following a job to its end, and keeping its log and its outcome."""
+
+import os
+import shutil
+from contextlib import suppress
+from typing import BinaryIO, cast
+
+from msgspec import structs
+
+from rayflake.jobs.console import Log
+from rayflake.jobs.job import Gone, Unreachable
+from rayflake.jobs.places import runner_at
+from rayflake.jobs.record import Record, now
+from rayflake.jobs.records import as_kept, keep_record, log_file, report_of_lost
+from rayflake.jobs.report import Report
+from rayflake.jobs.runner import Runner
+from rayflake_core.errors import UserError
+
+
+def keep_outcome(runner: Runner, record: Record, report: Report) -> None:
+    """For a job whose end nobody here has seen yet."""
+    if report.has_ended and (kept := as_kept(record)) and not kept.report:
+        ended = None
+        with suppress(UserError):
+            ended = runner.record_of(record.name).ended
+        keep_record(kept.ended_with(report, ended))
+
+
+def follow(runner: Runner, record: Record, stream: BinaryIO | None, *, is_submitter: bool) -> Report:
+    """The submitter writes the kept log as it goes. Anyone else may run beside it, and so writes a draft."""
+    file = log_file(record.title)
+    draft = file if is_submitter else file.with_suffix(f".{os.getpid()}") if as_kept(record) else None
+    log = Log(stream, draft)
+    try:
+        try:
+            report = runner.job(record.name).follow(log, may_end_it=is_submitter)
+        except Gone:
+            if not is_submitter:
+                raise
+            log.is_whole, report = False, report_of_lost(record)
+        if not is_submitter:
+            keep_outcome(runner, record, report)
+        if draft and (kept := as_kept(record)):
+            with suppress(OSError):
+                # Kubelet keeps only the end of a long log, so a later reader may get less.
+                if is_submitter or not file.exists() or draft.stat().st_size >= file.stat().st_size:
+                    draft.replace(log_file(kept.title))
+                    kept = structs.replace(kept, has_whole_log=log.is_whole)
+            keep_record(kept.ended_with(report, now()) if is_submitter else kept)
+        return report
+    finally:
+        if draft and draft != file:
+            with suppress(OSError):
+                draft.unlink() if file.exists() else draft.replace(file)
+
+
+def _copy_kept_log(record: Record, stream: BinaryIO) -> None:
+    with log_file(record.title).open("rb") as copy:
+        shutil.copyfileobj(copy, stream)
+
+
+class _Counting:
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self.has_written = stream, False
+
+    def write(self, line: bytes) -> None:
+        self.has_written = True
+        self._stream.write(line)
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+
+def show_log(record: Record, stream: BinaryIO, *, follows: bool) -> Report | None:
+    """Returns the report if it `follows`."""
+    has_copy = as_kept(record) is not None and log_file(record.title).exists()
+    # It is whole, while kubelet keeps only the end of a long log.
+    if has_copy and record.report and record.has_whole_log:
+        _copy_kept_log(record, stream)
+        return record.report if follows else None
+    counting = _Counting(stream)
+    try:
+        with runner_at(record.place) as runner:
+            job = runner.job(record.name)
+            if not follows:
+                job.read_log(Log(cast(BinaryIO, counting)))
+                return None
+            job.report()
+            return follow(runner, record, cast(BinaryIO, counting), is_submitter=False)
+    except (Gone, Unreachable) as error:
+        if not has_copy or counting.has_written:
+            raise
+        _copy_kept_log(record, stream)
+        raise UserError(f"{error}\nThat was the log as far as this machine followed it.") from None

@@ -1,0 +1,50 @@
+"""Reaching the place where a job runs."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from msgspec import structs
+
+from rayflake.jobs.job import Job
+from rayflake.jobs.kuberay.kubectl import kubectl_for
+from rayflake.jobs.kuberay.runner import KubeRay
+from rayflake.jobs.kuberay.tunnel import Tunnel
+from rayflake.jobs.ray_api.client import RayApi, users_tokens
+from rayflake.jobs.ray_api.runner import RunningCluster
+from rayflake.jobs.record import Place
+from rayflake.jobs.runner import Runner
+
+
+def settled(place: Place) -> Place:
+    """With kubectl's context and namespace of now, so that it means the same tomorrow."""
+    if place.address:
+        return place
+    kubectl = kubectl_for(place.context, place.namespace)
+    return structs.replace(place, context=kubectl.context, namespace=kubectl.namespace)
+
+
+@contextmanager
+def ray_at(place: Place) -> Iterator[RayApi]:
+    if address := place.address:
+        yield RayApi(address, lambda: address, users_tokens)
+        return
+    kubectl = kubectl_for(place.context, place.namespace)
+    with closing(Tunnel(kubectl, str(place.cluster))) as tunnel:
+        name = f"{kubectl.namespace}/{place.cluster}"
+        yield RayApi(name, tunnel.url, lambda: users_tokens(tunnel.tokens()), tunnel.close)
+
+
+@contextmanager
+def runner_at(place: Place) -> Iterator[Runner]:
+    place = settled(place)
+    if place.is_running_cluster:
+        with ray_at(place) as api:
+            yield RunningCluster(place, api)
+    else:
+        yield KubeRay(place, kubectl_for(place.context, place.namespace))
+
+
+@contextmanager
+def job_at(place: Place, name: str) -> Iterator[Job]:
+    with runner_at(place) as runner:
+        yield runner.job(name)

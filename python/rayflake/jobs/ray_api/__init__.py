@@ -1,0 +1,1 @@
+"""A Ray cluster that is up, reached through its Jobs API."""

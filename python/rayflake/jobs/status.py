@@ -1,0 +1,39 @@
+"""How a job is doing: from its cluster, or else from this machine's record."""
+
+from msgspec import structs
+
+from rayflake.jobs.console import say, warn
+from rayflake.jobs.following import keep_outcome
+from rayflake.jobs.job import Gone, Job, Unreachable
+from rayflake.jobs.places import runner_at
+from rayflake.jobs.record import Record
+from rayflake.jobs.records import as_kept
+from rayflake.jobs.report import Report
+from rayflake_core.errors import UserError
+
+
+def _with_hang(job: Job, report: Report) -> Report:
+    try:
+        return structs.replace(report, hang=job.hang()) if report.state == "running" else report
+    except UserError as error:
+        warn(f"whether it hangs is not known: {error}")
+        return report
+
+
+def status_of(record: Record) -> Report:
+    seen = kept.report if (kept := as_kept(record)) else None
+    try:
+        with runner_at(record.place) as runner:
+            job = runner.job(record.name)
+            keep_outcome(runner, record, report := _with_hang(job, job.report()))
+    except (Gone, Unreachable):
+        if not seen:
+            raise
+        say("The cluster doesn't tell, so this is from this machine's record.")
+        return seen
+    # Whoever followed it saw more than what is left of it.
+    return (
+        seen
+        if seen and (seen.reasons or seen.last_lines) and (seen.state, seen.image) == (report.state, report.image)
+        else report
+    )
