@@ -45,7 +45,7 @@ def terminal_of(command, folder, variables):
 def completed(request, tmp_path_factory):
     """What a line becomes after Tab, once the shell is set up as the docs say."""
     shell, home = request.param, tmp_path_factory.mktemp("home")
-    [set_up] = (block for block in blocks("docs/own-image.md", "sh") if f"rayflake completion {shell}" in block)
+    [set_up] = (block for block in blocks("docs/guides/build.md", "sh") if f"rayflake completion {shell}" in block)
     launcher = f'#!/bin/sh\nexec {sys.executable} -m rayflake "$@"\n'
     write_files(
         home, {"bin/rayflake": launcher, "set-up": set_up, "trainer/a": "", "trainer.json": "", "list.toml": ""}

@@ -70,7 +70,7 @@ def test_a_stuck_rank_is_shown_with_its_stack(node):
         assert outline(run) == ("stuck", "all_reduce", [0, 1, 3], [2])
         assert [frame["function"] for frame in run["ranks"][2]["stack"]] == ["train", "load_batch"]
         assert f"rank 2 on {node.bash('uname -n')} is stuck" in text
-        assert without_figures(text) in map(without_figures, blocks("docs/troubleshooting.md", "text"))
+        assert without_figures(text) in map(without_figures, blocks("docs/guides/troubleshoot.md", "text"))
 
         traced = node.bash("torchfrtrace /tmp/dumps --prefix rank_ 2>&1")
         assert re.search(r"(?i)(missing|culprit) ranks?\D*2", traced), traced
@@ -133,7 +133,7 @@ def test_a_process_group_that_never_formed(node):
 
 
 def test_rays_detector_fails_and_retries_a_hung_run_through_our_ncclras(node):
-    [example] = (block for block in blocks("docs/troubleshooting.md", "toml") if "HANG_DETECTOR" in block)
+    [example] = (block for block in blocks("docs/guides/troubleshoot.md", "toml") if "HANG_DETECTOR" in block)
     documented = re.findall(r'(RAY_\w+) = "(\w+)"', example)
     sooner = "RAY_TRAIN_NCCL_RAS_MIN_POLL_INTERVAL_S=1 RAY_TRAIN_NCCL_RAS_CONFIRM_DURATION_S=3"
     variables = shlex.join(map("=".join, documented))

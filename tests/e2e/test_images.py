@@ -111,7 +111,7 @@ print("equal:", torch.equal(written, read))
 """
     # The I/O is direct, which not every file system of a container allows.
     tmp_path.chmod(0o777)
-    [write_profile] = commands("docs/troubleshooting.md", "sed ")
+    [write_profile] = commands("docs/guides/troubleshoot.md", "sed ")
     run("sh", "-c", write_profile, cwd=tmp_path)
     options = [f"--volume={tmp_path}:/swap", f"--security-opt=seccomp={tmp_path}/seccomp.json"]
     assert "equal: True" in run_in(eks_image, "python", "-c", script, options=options).stdout

@@ -87,7 +87,9 @@ def undisturbed(node, image, s3, data):
         node.wait_for(
             "the RayJob's end", lambda: job.status()["jobDeploymentStatus"] in ("Complete", "Failed"), timeout=900
         )
-        [wait], [follow] = (commands("docs/kubernetes.md", each) for each in ("kubectl wait rayjob/", "kubectl logs "))
+        [wait], [follow] = (
+            commands("docs/guides/kubernetes.md", each) for each in ("kubectl wait rayjob/", "kubectl logs ")
+        )
         log = node.run("bash", "-ec", f"{wait} >&2\n{follow}", timeout=120).stdout
         return FinishedJob(job.status(), log, workers, job.head, answers, prometheus)
     finally:
@@ -268,7 +270,7 @@ def test_doctor_checks_every_pod(cluster):
 
 def test_the_docs_reach_a_kept_clusters_dashboard(node, cluster):
     beginnings = "kubectl wait raycluster/", "kubectl port-forward ", "export RAY_AUTH_MODE="
-    [wait], [forward], [export] = (commands("docs/kubernetes.md", start) for start in beginnings)
+    [wait], [forward], [export] = (commands("docs/guides/kubernetes.md", start) for start in beginnings)
     ask = (
         "curl --silent --fail --retry 30 --retry-connrefused --retry-delay 1 "
         '--header "Authorization: Bearer $RAY_AUTH_TOKEN" '

@@ -42,7 +42,7 @@ def test_bench_runs_across_both(machines):
 def test_the_commands_of_the_docs_run_on_the_head(machines):
     head, _ = machines
     head.run("cp", "-r", "examples/ddp", "ddp")  # The docs' `docker cp`.
-    typed = [shlex.split(line)[3:] for line in commands("docs/ec2.md", "docker exec ray ray")]
+    typed = [shlex.split(line)[3:] for line in commands("docs/guides/machines.md", "docker exec ray ray")]
     assert len(typed) == 3
     for words in typed:
         result = head.run(*(word for word in words if word != "--gpu"), check=False)

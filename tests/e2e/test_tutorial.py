@@ -1,4 +1,4 @@
-"""docs/tutorial.md, line by line: real uv, podman, registry and KubeRay."""
+"""docs/guides/start.md, line by line: real uv, podman, registry and KubeRay."""
 
 import pytest
 
@@ -11,7 +11,7 @@ from support.projects import rayflake
 
 pytestmark = [pytest.mark.slow, pytest.mark.kuberay]
 
-PAGE = "docs/tutorial.md"
+PAGE = "docs/guides/start.md"
 
 
 def test_from_an_empty_folder_to_a_finished_job(tmp_path, monkeypatch):

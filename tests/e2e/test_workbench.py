@@ -1,4 +1,4 @@
-"""docs/workbench.md under the real KubeRay, in a real browser."""
+"""docs/guides/develop.md#use-notebooks under the real KubeRay, in a real browser."""
 
 import json
 import subprocess
@@ -17,7 +17,7 @@ from support.nix import FIXTURES, copy_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.kuberay]
 
-PAGE, ADDRESS = "docs/workbench.md", "http://127.0.0.1:8888"
+PAGE, ADDRESS = "docs/guides/develop.md#use-notebooks", "http://127.0.0.1:8888"
 TRAIN = """
 import socket, numpy, ray, ray.train
 from ray.train.collective import broadcast_from_rank_zero

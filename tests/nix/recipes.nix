@@ -28,7 +28,7 @@ in
   "a project may lock a newer one" = [ (isRefused (withRdmaCore "99.0").libfabric) false ];
 } // listToAttrs (map
   (name: {
-    name = "${name} is built with what nix/pkgs/built-with.json says; see 'Moving a version' in docs/efa.md";
+    name = "${name} is built with what nix/pkgs/built-with.json says; see 'Move an EFA part' in docs/maintaining.md";
     value = [
       { inherit (pkgs.${name}) version; stock = mapAttrs (other: seriesLike table.${name}.stock.${other} or "") pkgs.${name}.builtWith; }
       { inherit (table.${name}) version stock; }

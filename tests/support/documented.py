@@ -8,10 +8,15 @@ from rayflake.deploy.last_push import record_push
 from rayflake.model.project import project_from
 
 ROOT = Path(__file__).parents[2]
-DEPLOYMENT_PAGES = ("docs/kubernetes.md", "docs/ec2.md", "docs/monitoring.md")
-SHARED_CLUSTER_PAGE = "docs/shared-cluster.md"
+DEPLOYMENT_PAGES = (
+    "docs/guides/kubernetes.md#apply-a-manifest",
+    "docs/guides/kubernetes.md#watch-a-run",
+    "docs/guides/nodes.md",
+    "docs/guides/machines.md",
+)
+SHARED_CLUSTER_PAGE = "docs/guides/kubernetes.md#share-a-cluster"
 # Their commands take the image from the project's last push.
-PROJECT_PAGES = (SHARED_CLUSTER_PAGE, "docs/workbench.md")
+PROJECT_PAGES = (SHARED_CLUSTER_PAGE, "docs/guides/develop.md#use-notebooks")
 _PLACEHOLDERS = {
     "REF": "registry.example.com/trainer:1",
     "EFA_REF": "registry.example.com/trainer:1-efa",
@@ -20,8 +25,24 @@ _PLACEHOLDERS = {
 }
 
 
+def sections(text):
+    """Each heading's anchor, as GitHub makes it, with all that stands under the heading."""
+    found = re.finditer(r"^```.*?^```|^(#+) ([^\n]+)", text, re.MULTILINE | re.DOTALL)
+    headings = [each for each in found if each[1]]
+    by_anchor = {}
+    for index, heading in enumerate(headings):
+        end = next((each.start() for each in headings[index + 1 :] if len(each[1]) <= len(heading[1])), None)
+        by_anchor.setdefault(re.sub(r"[^\w -]", "", heading[2].lower()).replace(" ", "-"), text[heading.end() : end])
+    return by_anchor
+
+
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+    """The page may name one of its sections, as a link does."""
+    file, _, anchor = page.partition("#")
+    text = (ROOT / file).read_text()
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", sections(text)[anchor] if anchor else text, re.MULTILINE | re.DOTALL
+    )
 
 
 def commands(page, start):

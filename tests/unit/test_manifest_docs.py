@@ -25,9 +25,9 @@ def test_the_shell_can_read_every_block(page):
 
 
 def test_tofu_is_given_every_variable_that_it_needs_and_no_other():
-    folders = [line.split()[1] for line in commands("docs/ec2.md", "cd examples/machines/")]
+    folders = [line.split()[1] for line in commands("docs/guides/machines.md", "cd examples/machines/")]
     assert len(folders) == 2
-    for folder, apply in zip(folders, commands("docs/ec2.md", "tofu apply"), strict=True):
+    for folder, apply in zip(folders, commands("docs/guides/machines.md", "tofu apply"), strict=True):
         text = (ROOT / folder / "variables.tf").read_text()
         declared = dict(re.findall(r'^variable "(\w+)" \{(.*?)^\}', text, re.MULTILINE | re.DOTALL))
         needed = {name for name, body in declared.items() if not re.search(r"^  default +=", body, re.MULTILINE)}
@@ -35,7 +35,7 @@ def test_tofu_is_given_every_variable_that_it_needs_and_no_other():
 
 
 def test_karpenter_is_given_the_interfaces_that_ray_up_gives_a_p6_b300():
-    [script] = (each for each in blocks("docs/kubernetes.md", "sh") if "ec2nodeclass" in each)
+    [script] = (each for each in blocks("docs/guides/nodes.md", "sh") if "ec2nodeclass" in each)
     patch = json.loads(run("bash", "-ec", 'kubectl() { echo "${@: -1}"; }\n' + script).stdout)
     config = manifest_object("ray-up", "--instance-type=p6-b300.48xlarge")
     assert patch["spec"]["networkInterfaces"] == [
@@ -45,7 +45,7 @@ def test_karpenter_is_given_the_interfaces_that_ray_up_gives_a_p6_b300():
 
 
 def test_the_user_data_for_lazy_loading_replaces_the_parallel_pull(tmp_path):
-    [text] = blocks("docs/kubernetes.md", "mime")
+    [text] = blocks("docs/guides/nodes.md", "mime")
     node_config, script = (part.get_payload() for part in email.message_from_string(text).get_payload())
     assert yaml.safe_load(node_config)["spec"]["featureGates"] == {"FastImagePull": True}
     # The node's file and its systemd have stand-ins.
@@ -57,7 +57,7 @@ def test_the_user_data_for_lazy_loading_replaces_the_parallel_pull(tmp_path):
 
 
 def test_the_settings_for_containerd_keep_its_transfer_service_in_use():
-    [text] = blocks("docs/kubernetes.md", "yaml")
+    [text] = blocks("docs/guides/nodes.md", "yaml")
     plugins = tomllib.loads(yaml.safe_load(text)["spec"]["containerd"]["config"])["plugins"]
     assert plugins["io.containerd.cri.v1.images"] == {"discard_unpacked_layers": False}
     assert plugins["io.containerd.transfer.v1.local"]["max_concurrent_unpacks"] > 1

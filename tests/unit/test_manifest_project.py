@@ -6,15 +6,14 @@ import re
 import pytest
 import yaml
 
-from rayflake.data import table as shipped
 from rayflake.deploy.last_push import record_push
-from rayflake.jobs.manifests.options import GROUP_KEYS, KINDS, OPTIONS
+from rayflake.jobs.manifests.options import GROUP_KEYS, KINDS, OPTIONS, Form
+from rayflake.model.manifest_keys import MANIFEST, PAIRS, TEXTS
 from rayflake.model.project import load_project, project_from
 from rayflake.plan.planner import make_plan
 from rayflake_core.errors import UserError
 from support.documented import (
     PROJECT_PAGES,
-    ROOT,
     SHARED_CLUSTER_PAGE,
     blocks,
     manifest_arguments,
@@ -163,15 +162,10 @@ def test_a_table_is_read_as_windows_saves_it_or_refused(project):
     assert "Save it as UTF-8" in refusal("ray-up", "--image=a")
 
 
-def test_the_schema_and_the_docs_have_every_option():
-    def forms(name):
-        rules = shipped("settings.schema")["$defs"][name]["properties"]
-        return {key: rule["$ref"].removeprefix("#/$defs/") for key, rule in rules.items() if key != "worker-groups"}
-
-    assert forms("manifest") == {key: option.form.value for key, option in OPTIONS.items()}
-    assert forms("worker-group") == {key: OPTIONS[key].form.value for key in GROUP_KEYS}
-    docs = "".join((ROOT / page).read_text() for page in (*PROJECT_PAGES, "docs/kubernetes.md", "docs/ec2.md"))
-    assert [key for key in OPTIONS if f"`{key}`" not in docs and f"--{key}" not in docs] == []
+def test_the_settings_have_every_option():
+    types = {Form.TEXT: str, Form.COUNT: int, Form.SWITCH: bool, Form.TEXTS: TEXTS, Form.PAIRS: PAIRS}
+    forms = {key: types[option.form] for key, option in OPTIONS.items()}
+    assert forms | {"worker-groups": {str: {key: forms[key] for key in GROUP_KEYS}}} == MANIFEST
 
 
 def test_a_build_checks_the_keys_and_plans_as_if_there_were_none(tmp_path):

@@ -137,7 +137,7 @@ def test_a_hash_is_no_token(data):
 
 def test_our_own_locks_and_source_hold_none():
     root = Path(__file__).parents[2]
-    files = [*root.glob("*.lock"), *root.glob("python/**/*.py"), *root.glob("docs/*.md"), Path(__file__)]
+    files = [*root.glob("*.lock"), *root.glob("python/**/*.py"), *root.glob("docs/**/*.md"), Path(__file__)]
     assert len(files) > 100
     assert [file for file in files if token_in(file.read_bytes())] == []
 

@@ -19,7 +19,7 @@ def guess_warnings(group: Group, chosen: Collection[str], *, in_pods: bool) -> l
     if in_pods and worker.efa_devices and worker.first_efa_card:
         found.append(
             f"A {worker.instance_type}'s first network card has no EFA, so Karpenter launches none until the "
-            "EC2NodeClass lists its `networkInterfaces`. docs/kubernetes.md has the command."
+            "EC2NodeClass lists its `networkInterfaces`. docs/guides/nodes.md has the command."
         )
     if in_pods and worker.instance_type and not machine and not {"cpus", "memory"} <= set(chosen):
         found.append(

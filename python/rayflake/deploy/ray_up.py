@@ -48,7 +48,8 @@ def _warnings(cluster: Cluster, worker: Worker, account: Account) -> list[str]:
     elif not account.security_group:
         found.append(
             "`ray up` needs a security group of yours, since the one that Ray makes opens ssh to every address. "
-            "Pass --security-group, or replace each REPLACE-ME in the file. docs/ec2.md shows how to make one."
+            "Pass --security-group, or replace each REPLACE-ME in the file. "
+            "docs/guides/machines.md shows how to make one."
         )
     if not account.instance_profile and (_in_ecr(cluster.image) or not account.ami):
         found.append(

@@ -1,4 +1,7 @@
-"""[tool.rayflake] with its defaults. What users type is held against these types."""
+"""[tool.rayflake] with its defaults. What users type is held against these types.
+
+The text below each field is its row in the manual, which `python docs/generate.py` writes.
+"""
 
 import re
 from collections.abc import Mapping
@@ -45,61 +48,103 @@ ImagePath = Annotated[str, _IN_IMAGE]
 
 class SourceSettings(msgspec.Struct, frozen=True, rename="kebab"):
     build_requires: _Lines = ()
+    """More packages for the build, at the lock's versions. With Poetry they must be in one of its groups."""
     environment: _Environment = {}
-    # Empty says that no GPU code is wanted, and None says nothing.
+    """Variables for the build"""
     cuda_architectures: tuple[Annotated[str, _CAPABILITY], ...] | None = None
+    """Compute capabilities, such as `["9.0"]`. With any, the build gets nvcc, `CUDA_HOME`, `TORCH_CUDA_ARCH_LIST` and
+    `CUDAARCHS`. An empty list builds no kernels."""
     jobs: Annotated[int, Must("a whole number above 0", lambda jobs: jobs > 0)] | None = None
-    # None leaves the choice to plan/built_against.py.
+    """Sets `MAX_JOBS`, `MAKEFLAGS` and `CMAKE_BUILD_PARALLEL_LEVEL`. If unset, the build uses every core."""
     native_packages: _Lines | None = None
+    """Those of the project's `native-packages` that the build sees. If unset, it sees all but plain programs such as
+    `vim`, and DeepSpeed sees none unless it compiles."""
     patches: _Paths = ()
+    """Files in the project, which are applied with `patch -p1`"""
 
 
 class Download(msgspec.Struct, frozen=True, rename="kebab"):
     url: Annotated[str, matching(r"https?://[^/@\s]+/\S*", "an http or https address with no password in it")]
+    """An http or https address"""
     sha256: Annotated[str, matching("[0-9a-fA-F]{64}", "the file's SHA-256, as 64 hexadecimal digits")]
+    """The file's SHA-256"""
     executable: bool = False
+    """Whether the file may be run"""
     unpack: bool = False
+    """Whether to put the files of a tar, a zip or a `.deb` below the path"""
     strip_components: Annotated[int, Must("a whole number, 0 or more", lambda count: count >= 0)] = 0
+    """How many folders to drop from the start of each unpacked name"""
 
 
 class Step(msgspec.Struct, frozen=True):
     name: Annotated[str, matching(r"[^\s`][^\n\r`]{0,59}", "one line of up to 60 characters")]
+    """The name in messages, and for `rayflake lock --update`"""
     run: Annotated[str, Must("a shell command in quotes", bool)]
+    """The shell command"""
     files: _Paths = ()
+    """The project's files that the step sees"""
     network: bool = False
+    """Whether it may download. `rayflake lock` then records what it wrote."""
     secrets: tuple[_Variable, ...] = ()
+    """Variables of yours that a step with the network gets"""
 
 
 class Settings(msgspec.Struct, frozen=True, rename="kebab"):
     name: Annotated[str, _NAME] | None = None
+    """The image's name, with its registry if it has one. If unset, it is the project's."""
     tag: Annotated[str, _TAG] | None = None
+    """The image's tag. If unset, it is the image's kind, such as `eks`."""
     lock: Annotated[str, _LOCK] | None = None
+    """The file to read, where a folder has several"""
     python: Annotated[str, matching(r"[0-9]+\.[0-9]+", 'a version in quotes, such as "3.12"')] | None = None
+    """The image's Python, such as `"3.12"`"""
     glibc: Annotated[str, matching(r"[0-9]+\.[0-9]+", 'a version in quotes, such as "2.39"')] | None = None
-    # None leaves the choice to the project's own tool.
+    """`"2.34"` or `"2.39"`. If unset, the wheels decide."""
     groups: _Lines | None = None
+    """Dependency groups to install. If unset, they are `main` and uv's `default-groups`, but for `dev`."""
     extras: _Lines = ()
+    """The project's extras to install"""
     native_packages: _Lines = ()
+    """conda-forge packages, as `"ffmpeg 7.*"` or by apt's names. The variables that their activation scripts set are in
+    the image."""
     include: _Paths | None = None
+    """Files and folders for `/workspace`. `"..."` stands for what git tracks, which is the default."""
     exclude: _Paths = ()
+    """What to drop from those. A pattern with no `/` in it holds at any depth."""
     environment: _Environment = {}
+    """The image's variables, over the stock ones"""
     labels: Mapping[str, str] = {}
+    """OCI labels"""
     user: Annotated[str, _USER] = DEFAULT_USER
+    """`"ray"`, `"root"`, `"UID"` or `"UID:GID"`"""
     leave_out: Mapping[str, _Lines] = {}
+    """For each package, Python or native, the files to drop. A pattern matches a file's name or any folder on its path,
+    or from the package's top if it starts with `/`."""
     patches: Mapping[str, _Paths] = {}
+    """For each wheel, files in the project that are applied with `patch -p1` in `site-packages`"""
     files: Mapping[str, tuple[Download, ...]] = {}
+    """For each path in the image, a download or a list of them"""
     entrypoint: _Command | None = None
+    """A list of words. A new entrypoint drops the old command."""
     command: _Command | None = None
+    """A list of words. KubeRay replaces this and the entrypoint."""
     ignore_findings: _Lines = ()
+    """The audit's findings to silence, by name or pattern"""
     compression: Literal["zstd", "gzip"] = "zstd"
+    """`"gzip"` serves Docker before 23, and shares no layer with a zstd image."""
     lazy: bool = False
+    """Whether to publish a SOCI index, so that a node starts before the image has arrived"""
     workbench: bool = False
+    """Whether to add JupyterLab and TensorBoard"""
     source: Mapping[str, SourceSettings] = {}
-    # None leaves the choice to plan/cuda_compiler.py.
+    """For each source package, how it is built"""
     cuda_compiler: bool | None = None
+    """Whether the image has nvcc. If unset, it has where a locked package compiles kernels as it runs."""
     step: Annotated[tuple[Step, ...], Must("a list of tables, each written as [[tool.rayflake.step]]")] = ()
-    # The one that was laid over the project's own settings.
+    """Your own commands"""
+    # Once they are laid over, only the variant's name is left here.
     variant: str | None = None
+    """For each variant, the settings that are laid over these"""
 
     def tag_for(self, kind: str) -> str:
         return self.tag or "-".join(filter(None, [kind, self.variant]))

@@ -1,1 +1,1 @@
-"""Layers that the SOCI snapshotter loads lazily. docs/lazy-start.md has the format and the reasons."""
+"""Layers that the SOCI snapshotter loads lazily. docs/maintaining.md has the format and the reasons."""

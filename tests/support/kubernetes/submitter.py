@@ -1,4 +1,4 @@
-"""Someone with only the rights that docs/submit.md lists, and a login plugin as EKS has, who submits jobs."""
+"""Someone with only the rights that docs/guides/submit.md lists, and a login plugin as EKS has, who submits jobs."""
 
 import json
 import os
@@ -18,7 +18,7 @@ _API_PORT, _RELAY_PORT = 6443, 6444
 
 
 def _kubeconfig(node, namespace):
-    [role] = blocks("docs/submit.md", "yaml")
+    [role] = blocks("docs/guides/submit.md#rights", "yaml")
     own = f"--namespace={namespace}"
     node.apply(role, own)
     node.kubectl("create", "serviceaccount", "user", own)

@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -74,13 +73,3 @@ def test_the_stock_lock_holds_just_the_packages_that_are_said_to_be_in_the_image
     in_new_locks |= {"icu", "libcap", "libevent", "liblzma-devel", "libnl", "libuuid", "lz4-c"}
     assert (locked & NATIVE_PACKAGES.keys()) - in_new_locks == in_every_image
     assert in_new_locks <= locked
-
-
-def test_the_manual_has_the_same_table():
-    section = (ROOT / "docs/apt-names.md").read_text()
-    rows = re.findall(r"^\| (`.*`) \| (.*) \|$", section, re.MULTILINE)
-    assert {name: package for names, package in rows for name in re.findall("`(.+?)`", names)} == {
-        name: "Already in the image" if native.in_image else f"`{package}`"
-        for package, native in NATIVE_PACKAGES.items()
-        for name in native.apt_names.split()
-    }

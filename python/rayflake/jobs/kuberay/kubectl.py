@@ -120,7 +120,7 @@ def fault_in(said: str) -> UserError:
     if "(NotFound)" in words or _NO_SUCH_KIND.search(words):
         return Gone(f"kubectl said: {words}")
     if "(Forbidden)" in words and "cannot " in words:
-        return Refused(f"kubectl said: {words}\ndocs/submit.md lists the rights that rayflake needs.")
+        return Refused(f"kubectl said: {words}\ndocs/guides/submit.md lists the rights that rayflake needs.")
     if _LASTING.search(words):
         return Refused(f"kubectl said: {words}")
     return Unreachable(f"Kubernetes can't be reached. See that `kubectl get pods` works.\nkubectl said: {words}")
