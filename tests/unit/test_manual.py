@@ -11,6 +11,7 @@ import pytest
 from rayflake.cli import COMMANDS
 from rayflake.model.project import project_from
 from rayflake_core.command_line import make_parser
+from rayflake_node.doctor.checks import CHECKS
 from support.documented import ROOT, blocks, commands, sections
 
 MANUAL = ["README.md", *(str(file.relative_to(ROOT)) for file in sorted(ROOT.glob("docs/**/*.md")))]
@@ -30,6 +31,12 @@ def test_the_reference_follows_the_code():
     stale = [name for name, text in pages.items() if generator["renewed"](text) != text]
     assert stale == [], "Run `python docs/generate.py`."
     assert sorted(re.findall("<!-- generated: (.+) -->", "".join(pages.values()))) == sorted(generator["PARTS"])
+
+
+def test_the_reference_has_the_doctors_checks():
+    table = sections((ROOT / "docs/reference/findings.md").read_text())["the-doctor"]
+    first_column = "".join(re.findall(r"(?m)^\| ([^|]+)", table))
+    assert sorted(re.findall("`(.+?)`", first_column)) == sorted(CHECKS)
 
 
 @pytest.mark.parametrize("page", PAGES)
