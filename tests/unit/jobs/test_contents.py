@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from rayflake.jobs.ray_api.contents import Contents, Wheel, differences, wheels_to_ship
+from rayflake.jobs.ray_api.contents import Contents, Wheel, differences, wheels_to_hide, wheels_to_ship
 
 
 def wheel(name, version="1", **fields):
@@ -23,12 +23,19 @@ def test_only_added_and_changed_wheels_are_shipped():
     assert (wheels_to_ship(CLUSTER, project), differences(CLUSTER, project)) == (["ops", "six"], [])
 
 
+def test_a_removed_wheel_is_hidden_unless_it_shares_a_folder_with_one_that_stays():
+    project = with_wheels(six=None)
+    assert (wheels_to_hide(CLUSTER, project), differences(CLUSTER, project)) == (["six"], [])
+    [obstacle] = differences(with_wheels(plugin=wheel("plugin", roots=("six/plugin",))), CLUSTER)
+    assert "plugin, which the project no longer has, shares six with six" in obstacle
+
+
 @pytest.mark.parametrize(
     ("project", "words"),
     [
         (with_wheels(ray=wheel("ray", "2")), "ray is 1 on the cluster, and 2 in the project"),
         (with_wheels(torch=wheel("torch", digest="other")), "torch 1 has other files"),
-        (with_wheels(six=None), "six is on the cluster, and no longer in the project"),
+        (with_wheels(torch=None), "torch is 1 on the cluster, and absent in the project"),
         (with_wheels(six=wheel("six", "2", roots=("seven",))), "the cluster's six has six, which would stay"),
         (with_wheels(plugin=wheel("plugin", roots=("six/plugin",))), "plugin and six share six"),
         (with_wheels(kernel=wheel("kernel", data=("share/kernel.json",))), "installs /usr/share/kernel.json"),

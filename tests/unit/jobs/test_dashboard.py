@@ -133,15 +133,11 @@ def test_following_ends_when_the_login_has_expired_behind_a_dead_tunnel(server, 
     assert "Log in again" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("setting", "words"),
-    [('volume = ["data:/data"]', "a volume on /data"), ('env-from-secret = ["hub"]', "Secret hub")],
-)
-def test_a_cluster_that_lacks_what_the_settings_give_a_job_is_refused(server, capsys, tmp_path, setting, words):
+def test_a_cluster_that_lacks_the_jobs_volume_is_refused(server, capsys, tmp_path):
     with (tmp_path / "project/pyproject.toml").open("a") as file:
-        file.write(f"\n[tool.rayflake.manifest]\n{setting}\n")
+        file.write('\n[tool.rayflake.manifest]\nvolume = ["data:/data"]\n')
     assert main(["submit", "--cluster=dev", "--", "true"]) == 1
-    assert words in capsys.readouterr().err
+    assert "a volume on /data" in capsys.readouterr().err
 
 
 def test_the_advice_after_an_expired_login_names_the_job(server, capsys, monkeypatch, tmp_path):

@@ -40,7 +40,9 @@ def node(tmp_path_factory):
         compiled(folder / "libanswer.so", ANSWER.format(number), "-shared")
     write_files(top, {"usr/script": "old", "usr/other": "the image's", "workspace-2/note": "apart"})
     write_files(Path(f"{job}{top}"), {"usr/script": "new"})
-    (job / "installed").write_text(f"\0/a{top}/usr/other\0{top}/usr/script\0")
+    (job / "installed").write_text(f"\0/a{top}/usr/other\0{top}/usr/script\0{top}/usr/gone-1.dist-info\0")
+    for name in ("usr/gone-1.dist-info", "usr/kept-1.dist-info", "workspace-2/gone-1.dist-info"):
+        (top / name).mkdir()
     (top / "app").symlink_to(old)
     library, source = job / rayflake_job.LIBRARY, Path(rayflake_job.__file__).with_name("redirect.c")
     warnings = "-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter"
@@ -122,3 +124,9 @@ def test_realpath_finds_room_by_itself(node, tmp_path):
 def test_a_static_program_is_given_the_jobs_paths(node, tmp_path):
     compiled(tmp_path / "show", STATIC, "-static", "-nostdlib")
     assert node.shell(f"{tmp_path}/show --file=$W/note") == f"--file={node.new}/note"
+
+
+@pytest.mark.parametrize("lister", ["ls", "$PYTHON -c 'import os, sys; print(*os.listdir(sys.argv[1]), sep=chr(10))'"])
+def test_a_removed_package_is_not_listed(node, lister):
+    assert node.shell(f"{lister} usr | grep dist-info") == "kept-1.dist-info"
+    assert node.shell(f"{lister} workspace-2 | grep dist-info") == "gone-1.dist-info"

@@ -5,9 +5,10 @@ import hashlib
 import io
 import json
 import posixpath
+import secrets
 import tarfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from typing import NamedTuple
 from rayflake.jobs.image_files import ImageFiles
 from rayflake.jobs.ray_api.contents import Wheel
 from rayflake.jobs.ray_api.on_node.rayflake_job.copies import FROM_BASE, LAYER
+from rayflake.jobs.ray_api.on_node.rayflake_job.start import SECRETS
 from rayflake.model.reading import digest_of
 from rayflake.registry.image import path_of
 from rayflake_core.errors import UserError
@@ -89,3 +91,12 @@ def _files_of_wheel(image: ImageFiles, name: str, wheel: Wheel) -> Files:
 
 def wheel_archive(image: ImageFiles, name: str, wheel: Wheel) -> Archive:
     return Archive(f"{name} {wheel.version}", f"rayflake_{wheel.digest}", partial(_files_of_wheel, image, name, wheel))
+
+
+def secrets_archive(variables: Mapping[str, str]) -> Archive:
+    """Ray shows a job's variables in its dashboard, its logs and each worker's command line, but not its files.
+
+    The name is random, since a digest would let whoever sees it test guesses.
+    """
+    files = {SECRETS: File(json.dumps(variables).encode(), 0o600)}
+    return Archive("the Secrets' variables", f"rayflake_{secrets.token_hex(16)}", lambda: files)

@@ -1,4 +1,4 @@
-"""Comparing a running cluster's image with the project's: which wheels to ship, or why none would do."""
+"""Comparing a running cluster's image with the project's: which wheels to ship or hide, or why none would do."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -85,6 +85,19 @@ def _obstacles(name: str, cluster: Contents, project: Contents) -> Iterator[str]
             yield f"{name} looks for libraries of {other_name} beside itself"
 
 
+def _obstacles_to_hiding(name: str, cluster: Contents, project: Contents) -> Iterator[str]:
+    wheel = cluster.wheels[name]
+    if _NEVER_SHIPPED.fullmatch(name):
+        yield _versions(name, wheel.version, None)
+    for other_name in (each for each in project.wheels if each in cluster.wheels):
+        if shared := _overlap(wheel.roots, cluster.wheels[other_name].roots):
+            yield f"the cluster's {name}, which the project no longer has, shares {shared} with {other_name}"
+
+
+def wheels_to_hide(cluster: Contents, project: Contents) -> list[str]:
+    return sorted(cluster.wheels.keys() - project.wheels.keys())
+
+
 def wheels_to_ship(cluster: Contents, project: Contents) -> list[str]:
     theirs = {name: wheel.digest for name, wheel in cluster.wheels.items()}
     return sorted(name for name, wheel in project.wheels.items() if theirs.get(name) != wheel.digest)
@@ -93,11 +106,8 @@ def wheels_to_ship(cluster: Contents, project: Contents) -> list[str]:
 def differences(cluster: Contents, project: Contents) -> list[str]:
     """All that shipping could not make good."""
     found = list(_below_the_wheels(cluster, project))
-    found += (
-        f"{name} is on the cluster, and no longer in the project"
-        for name in cluster.wheels
-        if name not in project.wheels
-    )
+    for name in wheels_to_hide(cluster, project):
+        found += _obstacles_to_hiding(name, cluster, project)
     # The packages that users know come first.
     for name in sorted(wheels_to_ship(cluster, project), key=lambda name: name not in ("ray", "torch")):
         found += _obstacles(name, cluster, project)

@@ -9,9 +9,9 @@ from typing import Any
 from rayflake.documents import decode
 from rayflake.jobs.console import say
 from rayflake.jobs.image_files import ImageFiles
-from rayflake.jobs.ray_api.archives import Archive, code_archive, wheel_archive
+from rayflake.jobs.ray_api.archives import Archive, code_archive, secrets_archive, wheel_archive
 from rayflake.jobs.ray_api.client import RayApi
-from rayflake.jobs.ray_api.contents import Contents, differences, wheels_to_ship
+from rayflake.jobs.ray_api.contents import Contents, differences, wheels_to_hide, wheels_to_ship
 from rayflake.jobs.ray_api.on_node.rayflake_job import JOB_VARIABLE, LITERAL_VARIABLES
 from rayflake.jobs.ray_api.on_node.rayflake_job.start import Job
 from rayflake.jobs.ray_api.survey import Nodes
@@ -40,10 +40,17 @@ class Shipment:
     nodes: Nodes
     code: Archive
     wheels: list[Archive]
+    # The digests of the cluster's wheels that the job must not see.
+    removed: list[str]
+    secrets: Archive | None
+
+    @property
+    def _archives(self) -> list[Archive]:
+        return [self.code, *self.wheels, *filter(None, [self.secrets])]
 
     def send(self, api: RayApi) -> None:
         """Ray keeps a file that no job uses only for some minutes, so this is the last thing before the job."""
-        archives = [self.code, *self.wheels]
+        archives = self._archives
         lacking = {archive: archive.zipped() for archive in archives if not api.has_package(f"{archive.name}.zip")}
         if large := [archive.title for archive, content in lacking.items() if len(content) >= _LARGEST_ARCHIVE]:
             raise CannotShip([f"{title} is larger than the 100 MiB that Ray takes" for title in large])
@@ -63,18 +70,22 @@ class Shipment:
             images=sorted(self.nodes.images),
             code=self.code.name,
             wheels=[archive.name for archive in self.wheels],
+            secrets=self.secrets.name if self.secrets else None,
+            removed=self.removed,
         )
         literal = {key: value for key, value in variables.items() if "$" in value}
         plain = {key: value for key, value in variables.items() if key not in literal}
         own = {JOB_VARIABLE: _in_hex(job)} | ({LITERAL_VARIABLES: _in_hex(literal)} if literal else {})
-        modules = [f"gcs://{archive.name}.zip" for archive in (self.code, *self.wheels)]
+        modules = [f"gcs://{archive.name}.zip" for archive in self._archives]
         return {"py_modules": modules, "env_vars": plain | own}
 
 
-def shipment_of(image: ImageFiles, nodes: Nodes) -> Shipment:
+def shipment_of(image: ImageFiles, nodes: Nodes, secret_variables: Mapping[str, str]) -> Shipment:
     project, clusters = decode(image.contents(), Contents), nodes.images.values()
     if causes := [cause for cluster in clusters for cause in differences(cluster, project)]:
         raise CannotShip(list(dict.fromkeys(causes)))
     names = sorted({name for cluster in clusters for name in wheels_to_ship(cluster, project)})
     wheels = [wheel_archive(image, name, project.wheels[name]) for name in names]
-    return Shipment(nodes, code_archive(image, with_wheels=bool(names)), wheels)
+    removed = sorted({each.wheels[name].digest for each in clusters for name in wheels_to_hide(each, project)})
+    code = code_archive(image, with_wheels=bool(names or removed))
+    return Shipment(nodes, code, wheels, removed, secrets_archive(secret_variables) if secret_variables else None)

@@ -1,6 +1,5 @@
 """Submitting a job to a cluster that is already up."""
 
-import shlex
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from rayflake.jobs.image import BuiltImage, image_for
 from rayflake.jobs.image_files import ImageFiles
 from rayflake.jobs.job import COMMIT_KEY, IMAGE_KEY, Gone
 from rayflake.jobs.kuberay.kubectl import kubectl_for
+from rayflake.jobs.kuberay.pod_settings import lacking_secret_variables, lacking_volumes
 from rayflake.jobs.ray_api.client import RayApi
 from rayflake.jobs.ray_api.job import DEADLINE_KEY, with_deadline
 from rayflake.jobs.ray_api.shipping import CannotShip, Shipment, shipment_of
@@ -32,36 +32,30 @@ def _users_runtime_env(request: Request) -> dict[str, Any]:
     return settings
 
 
-def _how_to_roll(place: Place, kind: str) -> str:
-    push = f"rayflake build --image {kind} --to docker://REGISTRY/NAME"
+def _how_to_roll(place: Place, kind: str | None, variant: str | None) -> str:
+    options = (f" --image {kind}" if kind else "") + (f" --variant {variant}" if variant else "")
     if place.address:
+        push = f"rayflake build{options} --to docker://REGISTRY/NAME"
         return f"run `{push}` and start it again from that image: for `ray up`, write `rayflake manifest ray-up` anew"
-    where = shlex.join(["--namespace", str(place.namespace)])
-    return (
-        f"run `{push}`, `kubectl delete raycluster {place.cluster} {where}` and "
-        f"`rayflake manifest raycluster --name {place.cluster} {where} | kubectl apply -f -`"
-    )
+    return f"run `rayflake cluster up {place.cluster} --namespace {place.namespace}{options}`"
 
 
-def _check_mounts(request: Request, place: Place) -> None:
-    """Without its volume, a job would write its results to the pod, and lose them with it."""
-    secrets, volumes = request.choices.get("env-from-secret", ()), request.choices.get("volume", ())
-    if not (place.cluster and (secrets or volumes)):
-        return
-    cluster = kubectl_for(place.context, place.namespace).get("raycluster", place.cluster)["spec"]
-    lacks = []
-    for group in (cluster["headGroupSpec"], *cluster.get("workerGroupSpecs", [])):
-        container = group["template"]["spec"]["containers"][0]
-        has_secrets = {each.get("secretRef", {}).get("name") for each in container.get("envFrom", [])}
-        has_paths = {each["mountPath"].rstrip("/") for each in container.get("volumeMounts", [])}
-        lacks += [f"the variables of the Secret {name}" for name in secrets if name not in has_secrets]
-        lacks += [f"a volume on {volume.path}" for volume in volumes if volume.path not in has_paths]
-    if lacks:
+def _secrets_for_pods(request: Request, place: Place) -> dict[str, str]:
+    """It also checks the volumes. Without its volume, a job would write its results to the pod, and lose them."""
+    choices = request.choices
+    if not (place.cluster and (choices.get("env-from-secret") or choices.get("volume"))):
+        return {}
+    kubectl = kubectl_for(place.context, place.namespace)
+    cluster = kubectl.get("raycluster", place.cluster)
+    if paths := lacking_volumes(cluster, choices):
         raise UserError(
-            f"{request.choices.where} gives jobs {' and '.join(dict.fromkeys(lacks))}, which the pods of "
-            f"{place.cluster} lack. Submit without --cluster, for a cluster of its own. Or roll this one, which ends "
-            f"its jobs: {_how_to_roll(place, request.image.kind or 'eks')}."
+            f"{choices.where} gives jobs a volume on {' and on '.join(paths)}, which the pods of {place.cluster} "
+            "lack. Pass --cluster '' for a cluster of its own. Or roll this one, which ends its jobs: "
+            f"{_how_to_roll(place, request.image.kind, request.project.settings.variant)}."
         )
+    # As in a pod, a variable that is set by name wins.
+    variables = lacking_secret_variables(kubectl, cluster, choices)
+    return {name: value for name, value in variables.items() if name not in request.variables | request.added_variables}
 
 
 def _check_name_is_free(api: RayApi, name: str) -> None:
@@ -75,17 +69,18 @@ def _check_name_is_free(api: RayApi, name: str) -> None:
     )
 
 
-def _ship(request: Request, place: Place, api: RayApi) -> tuple[Record, Shipment]:
+def _ship(request: Request, place: Place, api: RayApi, secrets: dict[str, str]) -> tuple[Record, Shipment]:
     wanted, nodes = request.image, nodes_of(api)
     kind = wanted.kind or next(iter(nodes.images.values())).kind
 
     def send(image: ImageFiles, keep: Callable[[], None] = lambda: None) -> Shipment:
         try:
-            shipment = shipment_of(image, nodes)
+            shipment = shipment_of(image, nodes, secrets)
             keep()
             shipment.send(api)
         except CannotShip as causes:
-            roll = "" if wanted.given else f" Or roll this one, which ends its jobs: {_how_to_roll(place, kind)}."
+            how = _how_to_roll(place, kind, wanted.project.settings.variant)
+            roll = "" if wanted.given else f" Or roll this one, which ends its jobs: {how}."
             raise UserError(
                 f"on {api.name} the job would not behave as its image does:\n{causes}\n"
                 f"Pass --cluster '' to give it a cluster of its own.{roll}"
@@ -106,9 +101,9 @@ def _ship(request: Request, place: Place, api: RayApi) -> tuple[Record, Shipment
 
 def start_job(request: Request, place: Place, api: RayApi) -> Record:
     users = _users_runtime_env(request)
-    _check_mounts(request, place)
+    secrets = _secrets_for_pods(request, place)
     _check_name_is_free(api, request.name)
-    record, shipment = _ship(request, place, api)
+    record, shipment = _ship(request, place, api, secrets)
     if not record.is_pushed:
         say("The job's image is in no registry. With --to docker://REGISTRY/NAME it is kept, to run the job again.")
     shipped = shipment.runtime_env(request.name, request.choices.get("env", {}) | request.added_variables)

@@ -1,6 +1,7 @@
 """A job's own copy of the code on one node. It lies in the job's folder as the code layer does in the image's root."""
 
 import csv
+import hashlib
 import json
 import os
 import re
@@ -31,6 +32,18 @@ def _installed_by_the_clusters_code() -> Iterator[str]:
             yield from (path for path in paths if not path.startswith(f"{origin.parent}/"))
 
 
+def _ways_into(wheels: tuple[str, ...]) -> Iterator[str]:
+    """Of a package, only its folder and what makes it one: each path here costs the job at every call."""
+    for record in _SYSTEM.glob("*.dist-info/RECORD") if wheels else ():
+        if hashlib.sha256(content := record.read_bytes()).hexdigest().startswith(wheels):
+            rows = csv.reader(content.decode().splitlines())
+            files = [Path(os.path.normpath(_SYSTEM / row[0])) for row in rows if row]
+            packages = {file.parent for file in files if file.name == "__init__.py"}
+            for path in (record.parent, *packages, *files):
+                if packages.isdisjoint((path.parent if path.name == "__init__.py" else path).parents):
+                    yield str(path)
+
+
 def _volumes_below_workspace() -> list[Path]:
     def unescaped(field: bytes) -> str:
         return os.fsdecode(re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), field))
@@ -59,9 +72,11 @@ def is_filled(folder: Path) -> bool:
     return (folder / _COPIED).exists()
 
 
-def fill(folder: Path, shipped: Path) -> None:
+def fill(folder: Path, shipped: Path, removed_wheels: list[str]) -> None:
     """What the job has written there already stays."""
     copied, installed, volumes = [], set(_installed_by_the_clusters_code()), _volumes_below_workspace()
+    # The job's folder has none of these, so they are gone for the job.
+    installed.update(_ways_into(tuple(removed_wheels)))
 
     def lacks(name: str) -> bool:
         """Also makes the folder for it."""

@@ -218,6 +218,29 @@ FOPEN(fopen) FOPEN(fopen64)
 OPENING(opendir, a, result ? dirfd((void *)result) : -1, closedir((void *)result))
 OPENING(chdir, a, (int)result ? -1 : AT_FDCWD, (void)0)
 
+/* Python takes each .dist-info that it lists for a package, so those of packages that the job lacks are left out. */
+static int is_left_out(word folder, word entry) {
+    /* After the inode, the offset, the length and the type. */
+    const char *name = (char *)entry + 19;
+    if (!installed_size || !strstr(name, ".dist-info")) return 0;
+    char link[32], path[PATH_MAX + NAME_MAX + 2];
+    int error = errno;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", dirfd((void *)folder));
+    word length = KERNEL(SYS_readlinkat, AT_FDCWD, (word)link, (word)path, PATH_MAX);
+    errno = error;
+    if (length <= 0) return 0;
+    snprintf(path + length, NAME_MAX + 2, "/%s", name);
+    return is_installed(path);
+}
+
+#define LISTING(name)                                           \
+    WRAP(name) {                                                \
+        word entry;                                             \
+        while ((entry = REAL(name)) && is_left_out(a, entry)) {} \
+        return entry;                                           \
+    }
+LISTING(readdir) LISTING(readdir64)
+
 /* The job's path for a file that the kernel or the loader is to open, or NULL if the given one will do. */
 static char *to_load(const char *path, char room[ROOM]) {
     if (!path || !strchr(path, '/') || strlen(path) >= PATH_MAX) return NULL;

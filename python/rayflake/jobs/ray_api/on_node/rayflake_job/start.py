@@ -14,6 +14,7 @@ from typing import NoReturn, TypedDict
 from . import JOB_VARIABLE, LIBRARY, WORKSPACE
 from .copies import clear, fill, is_filled
 
+SECRETS = "variables.json"
 _DOWNLOAD = """
 import pathlib, sys
 from ray._raylet import GcsClient
@@ -29,6 +30,9 @@ class Job(TypedDict):
     # The names of what was shipped.
     code: str
     wheels: list[str]
+    secrets: str | None
+    # The digests of the cluster's wheels that the project no longer has.
+    removed: list[str]
 
 
 def _guard(job: Job) -> None:
@@ -102,7 +106,9 @@ def _prepare(job: Job, folder: Path, context: str) -> None:
                 _link(folder / "wheels" / name, _unpacked(name, folder, context))
         if not is_filled(folder):
             _clear_the_idle(folder.parent)
-            fill(folder, _unpacked(job["code"], folder, context))
+            fill(folder, _unpacked(job["code"], folder, context), job["removed"])
+        if job["secrets"]:
+            os.environ.update(json.loads((_unpacked(job["secrets"], folder, context) / SECRETS).read_bytes()))
 
 
 def start_again_in_job(context: str) -> NoReturn:
