@@ -149,7 +149,7 @@ def test_a_file_is_scanned_once_but_one_with_a_secret_each_time(tmp_path, monkey
         return [name for name, content in files.items() if content in scanned]
 
     assert (scan(), scan()) == (["big.py", "login.py"], ["login.py"])
-    monkeypatch.setattr(cleared, "_digest_of_rules", lambda: b"newer rules".ljust(16))
+    monkeypatch.setattr(cleared, "digest_of_rules", lambda: b"newer rules".ljust(16))
     assert scan() == ["big.py", "login.py"]
     (record,) = tmp_path.glob("rayflake/cleared/*")
     record.write_bytes(record.read_bytes()[:-3])

@@ -6,7 +6,7 @@ from pathlib import Path
 from rayflake.model.conda_files import unread_environments
 from rayflake.model.project import Project
 from rayflake.plan.code.copies import Copies
-from rayflake.plan.code.findings import file_findings, git_call_findings
+from rayflake.plan.code.findings import file_findings
 from rayflake.plan.code.imports import import_findings
 from rayflake.plan.code.own_files import OwnFiles, choose_own_files
 from rayflake.plan.outline import Outline
@@ -31,8 +31,8 @@ def read_inputs(project: Project, outline: Outline, folder: Path) -> Inputs:
     files = choose_own_files(project, outline)
     folder.mkdir()
     copies = Copies(project, outline, files, folder)
-    found = [*copies.findings, *file_findings(project, files), *git_call_findings(copies.code), *outline.findings]
-    found += import_findings(project, outline, files, copies.code)
+    found = [*copies.findings, *file_findings(project, files), *outline.findings]
+    found += import_findings(project, outline, files, copies.imports)
     found += unread_findings(project)
     findings = [Finding(printable(each.id), each.fatal, printable(each.message)) for each in dict.fromkeys(found)]
     return Inputs(files, copies, findings)

@@ -19,7 +19,7 @@ def _digest(*parts: bytes) -> bytes:
 
 
 @cache
-def _digest_of_rules() -> bytes:
+def digest_of_rules() -> bytes:
     # By the names of its metadata, since importing it takes longer than the rest of a scan.
     library = find_spec("kingfisher_sdk")
     releases = Path(str(library and library.origin)).parent.parent.glob("kingfisher_secret_scanner-*")
@@ -38,7 +38,7 @@ class Cleared:
         with suppress(OSError):
             stored = self._file.read_bytes()
         self._is_current = (
-            stored.startswith(_digest_of_rules()) and len(stored) % _SIZE == 0 and len(stored) < _LARGEST_FILE
+            stored.startswith(digest_of_rules()) and len(stored) % _SIZE == 0 and len(stored) < _LARGEST_FILE
         )
         self._known = {stored[at : at + _SIZE] for at in range(0, len(stored) * self._is_current, _SIZE)}
         self._unsaved: list[bytes] = []
@@ -56,5 +56,5 @@ class Cleared:
         with suppress(OSError):
             self._file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             with self._file.open("ab" if self._is_current else "wb") as file:
-                file.write(b"".join([_digest_of_rules()] * (not self._is_current) + self._unsaved))
+                file.write(b"".join([digest_of_rules()] * (not self._is_current) + self._unsaved))
             self._is_current, self._unsaved = True, []

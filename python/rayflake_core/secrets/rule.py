@@ -11,6 +11,7 @@ from rayflake_core.secrets.randomness import random_runs
 from rayflake_core.secrets.shapes import holds_private_key, tokens_in
 
 PRIVATE_KEY = "a private key"
+UTF16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _SHELL_VARIABLE = re.compile(r"""(?<![\w-])([A-Z][A-Z0-9_]*)=["']?([^\s"';]*)""")
 _START_OF_TEXT = 8192
 
@@ -21,11 +22,15 @@ class Secret(NamedTuple):
     line: int
 
 
+def is_text(content: bytes) -> bool:
+    return b"\0" not in content[:_START_OF_TEXT]
+
+
 def _candidates(content: bytes, *, is_lock: bool) -> Iterator[tuple[str, bytes]]:
     yield from tokens_in(content)
     yield from logins_in(content)
     # A lock and a program are full of hashes and symbols, which look as random as a token.
-    if not is_lock and b"\0" not in content[:_START_OF_TEXT] and any(random_runs(content)):
+    if not is_lock and is_text(content) and any(random_runs(content)):
         # Imported late, here and below: most edits need neither.
         from rayflake_core.secrets.names import assigned_secrets_in
         from rayflake_core.secrets.rule_set import findings_in
@@ -42,7 +47,7 @@ def _line_of(secret: bytes, content: bytes) -> int:
 
 def secret_in(content: bytes, *, is_lock: bool = False) -> Secret | None:
     """For a file. Ask `holds_private_key` too: a file with a key can stay out, where a token stops the build."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if content.startswith(UTF16_MARKS):
         content = content.decode("utf-16", "replace").encode()
     for kind, secret in _candidates(content, is_lock=is_lock):
         if not is_placeholder(secret):

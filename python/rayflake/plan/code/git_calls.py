@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from rayflake.plan.code.patterns import Anywhere
+from rayflake.plan.code.pieces import small_content
 from rayflake_core.layers.tar import Entry
 
 _may_run_in_a_job = Anywhere(["*.py", "*.sh", "*.bash", "*.sbatch", "*.slurm", "Makefile"])
@@ -38,8 +39,8 @@ def _first_call(name: str, content: bytes) -> tuple[int, str] | None:
 def git_calls_in(files: Mapping[str, Entry]) -> Iterator[tuple[str, int, str]]:
     """Each such file, with the line and the words of its first call. One that reads the variable has seen to it."""
     for name, entry in files.items():
-        content = entry.source
-        if not isinstance(content, bytes) or _OF_DEVELOPERS.search(name):
+        content = small_content(entry)
+        if not content or b"git" not in content or _OF_DEVELOPERS.search(name):
             continue
         is_program = _may_run_in_a_job(name) or content.startswith(b"#!")
         if is_program and (call := _first_call(name, content)) and b"RAYFLAKE_COMMIT" not in content:

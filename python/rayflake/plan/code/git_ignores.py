@@ -49,9 +49,7 @@ class _Scope:
         return self.is_ignored or _match(self.ignored, path, is_folder=is_folder)
 
     def tracks(self, path: str) -> bool:
-        return bool(
-            self.repository and path.removeprefix(str(self.repository.top)).lstrip("/") in self.repository.tracked
-        )
+        return self.repository is not None and self.repository.tracks(path)
 
     def entering(self, folder: Path) -> "_Scope":
         above, is_ignored = self, self.matches(str(folder), is_folder=True)
@@ -75,6 +73,7 @@ class GitIgnores:
 
     def __init__(self, root: Path, committed: Collection[str] = ()) -> None:
         self._root, scope = root.resolve(), _Scope()
+        self._start = f"{self._root}/"
         self._committed = {*committed, *folders_above(committed)}
         repository = Repository.around(self._root)
         top = repository.top if repository else self._root
@@ -96,18 +95,20 @@ class GitIgnores:
 
     def __call__(self, path: str, *, is_folder: bool) -> bool:
         """A file that was committed in spite of a pattern is not ignored."""
-        scope, whole = self._scope_of(path.rpartition("/")[0]), f"{self._root}/{path}"
+        scope, whole = self._scope_of(path.rpartition("/")[0]), self._start + path
         is_committed = scope.tracks(whole) if scope.repository else path in self._committed
         return not is_committed and scope.matches(whole, is_folder=is_folder)
 
     def tracks(self, path: str) -> bool:
         """A folder is tracked if it holds a tracked file. With no repository, all is that isn't ignored."""
         scope = self._scope_of(path.rpartition("/")[0])
-        return scope.repository is None or scope.tracks(f"{self._root}/{path}")
+        return scope.repository is None or scope.repository.tracks(self._start + path)
 
     def encrypts(self, path: str) -> bool:
         """With git-crypt or transcrypt, which leave the file in the clear in a checkout."""
-        return _match(self._scope_of(path.rpartition("/")[0]).encrypted, f"{self._root}/{path}", is_folder=False)
+        specs = self._scope_of(path.rpartition("/")[0]).encrypted
+        return bool(specs) and _match(specs, self._start + path, is_folder=False)
 
     def does_not_export(self, path: str, *, is_folder: bool) -> bool:
-        return _match(self._scope_of(path.rpartition("/")[0]).unexported, f"{self._root}/{path}", is_folder=is_folder)
+        specs = self._scope_of(path.rpartition("/")[0]).unexported
+        return bool(specs) and _match(specs, self._start + path, is_folder=is_folder)

@@ -4,12 +4,13 @@ import ast
 import posixpath
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from rayflake.model.project import Project
 from rayflake.model.settings import USUAL_FILES
 from rayflake.plan.code.own_files import OwnFiles
+from rayflake.plan.code.pieces import small_content
 from rayflake.plan.code.select import Choice
 from rayflake.plan.outline import Outline
 from rayflake_core.audit.finding import Finding
@@ -17,14 +18,16 @@ from rayflake_core.layers.tar import Entry, folders_above
 from rayflake_core.names import normalize_name
 from rayflake_core.static_metadata import import_roots
 
+# The level and the dotted name, and whether importing the file must reach it.
+Import = tuple[int, str, bool]
+
 # Build backends write these.
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")
 # No job runs these, and teams keep a part of them out.
 _OF_TESTS = re.compile(r"(^|/)(tests?|testing|conftest|test_\w+|\w+_test)(/|\.py|$)")
 
 
-def _imports_in(node: ast.AST, *, is_sure: bool = True) -> Iterator[tuple[int, str, bool]]:
-    """The level and the dotted name of each, and whether importing the file must reach it."""
+def _imports_in(node: ast.AST, *, is_sure: bool = True) -> Iterator[Import]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.Import):
             yield from ((0, alias.name, is_sure) for alias in child.names)
@@ -57,7 +60,7 @@ def _lacking(root: Path, start: str, dotted: str, taken: set[str]) -> str | None
 
 
 class _Imports:
-    def __init__(self, project: Project, outline: Outline, files: Mapping[str, Entry]) -> None:
+    def __init__(self, project: Project, outline: Outline, files: Collection[str]) -> None:
         self._root, self._outline, self._taken = project.folder, outline, {*files, *folders_above(files)}
         own = (root for each in outline.own for root in import_roots(each.name, each.path, each.pyproject, files))
         self._roots = [".", "src", *own]
@@ -79,9 +82,9 @@ class _Imports:
         is_version = self._outline.runs_a_backend and module.endswith(_VERSION_FILES)
         return is_version or any(f"{module}/".startswith(f"{each}/") for each in folders)
 
-    def lacking_for(self, importer: str, content: bytes) -> Iterator[tuple[str, bool]]:
+    def lacking_for(self, importer: str, imports: Sequence[Import]) -> Iterator[tuple[str, bool]]:
         """Each with whether importing the file must fail for it."""
-        for level, dotted, is_sure in _imports_in(_parsed(content)):
+        for level, dotted, is_sure in imports:
             for start in self._starts(importer, level, dotted.partition(".")[0]):
                 if (module := _lacking(self._root, start, dotted, self._taken)) and not self._comes_otherwise(module):
                     yield module, is_sure
@@ -93,26 +96,38 @@ def _fix_for(module: str, code: Choice) -> str:
     return f'Take it in with include = ["{USUAL_FILES}", "{module}"] under [tool.rayflake].'
 
 
-def import_findings(project: Project, outline: Outline, own: OwnFiles, files: Mapping[str, Entry]) -> list[Finding]:
-    code = own.code
+def absent_modules(code: Choice) -> list[str]:
+    """The last names of the files and folders that stay out, and that Python could import."""
     absent = (
         name for name in {*code.left, *code.excluded, *code.secrets, *code.pointers} if name.endswith((".py", "/"))
     )
     stems = {name.rstrip("/").removesuffix("/__init__.py").rpartition("/")[2].removesuffix(".py") for name in absent}
-    if not (words := sorted(filter(str.isidentifier, stems))):
-        return []
+    return sorted(filter(str.isidentifier, stems))
+
+
+def imports_that_name(words: Sequence[str], files: Mapping[str, Entry]) -> dict[str, list[Import]]:
+    """All imports of each file in which one may have one of the words."""
+    if not words:
+        return {}
     # So that few files need parsing.
     mentions = re.compile(rf"(?:import|from)\b(?:[^\n(]*|[^\n(]*\([^)]*)\b(?:{'|'.join(words)})\b".encode()).search
-    imports = _Imports(project, outline, files)
+    sources = ((name, small_content(entry)) for name, entry in files.items() if name.endswith(".py"))
+    return {name: list(_imports_in(_parsed(text))) for name, text in sources if text and mentions(text)}
+
+
+def import_findings(
+    project: Project, outline: Outline, own: OwnFiles, imported: Mapping[str, Sequence[Import]]
+) -> list[Finding]:
+    if not imported:
+        return []
+    code, imports = own.code, _Imports(project, outline, own.code.files)
     findings: dict[str, Finding] = {}
     # Either may write the module into the image.
     may_be_generated = outline.runs_a_backend or bool(project.settings.step)
-    sources = ((name, each.source) for name, each in files.items() if isinstance(each.source, bytes))
     found = (
         (is_sure, name, module)
-        for name, content in sources
-        if name.endswith(".py") and mentions(content)
-        for module, is_sure in imports.lacking_for(name, content)
+        for name, listed in imported.items()
+        for module, is_sure in imports.lacking_for(name, listed)
     )
     for is_sure, name, module in sorted(found):
         message = f"{name} imports {module}, which is left out of the image. {_fix_for(module, code)}"

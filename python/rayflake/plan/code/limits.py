@@ -1,8 +1,7 @@
 """How much an image may hold of a project's files. Each edit packs and pushes all of them again."""
 
-import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
 from rayflake.plan.code.patterns import RULES, Anywhere
@@ -25,10 +24,9 @@ def _is_in_package(name: str, files: Collection[str]) -> bool:
     return is_in_one and not any(folder.name in ("test", "tests") for folder in folders)
 
 
-def large_among(root: Path, names: Iterable[str], files: Collection[str]) -> list[str]:
+def large_among(sizes: Mapping[str, int], files: Collection[str]) -> list[str]:
     """`files` are all that go in, and say which folders are packages."""
-    sizes = {name: size for name in names if (size := os.lstat(f"{root}/{name}").st_size) > _SMALL}
-    sizes = {name: size for name, size in sizes.items() if not _is_never_large(name)}
+    sizes = {name: size for name, size in sizes.items() if size > _SMALL and not _is_never_large(name)}
     elsewhere = {name: size for name, size in sizes.items() if not _is_in_package(name, files)}
     is_much = sum(size for size in elsewhere.values() if size <= _LARGEST_ELSEWHERE) > _MOST_OVER_SMALL
     largest = _SMALL if is_much else _LARGEST_ELSEWHERE
@@ -60,10 +58,8 @@ def check_count(root: Path, names: Collection[str]) -> None:
         )
 
 
-def check_amount(root: Path, names: Collection[str]) -> dict[str, int]:
-    """Returns the size of each."""
-    check_count(root, names)
-    sizes = {name: os.lstat(f"{root}/{name}").st_size for name in names}
+def check_amount(root: Path, sizes: Mapping[str, int]) -> None:
+    check_count(root, sizes)
     if (total := sum(sizes.values())) > MAX_BYTES:
         name, size = _heaviest(sizes)
         raise UserError(
@@ -71,4 +67,3 @@ def check_amount(root: Path, names: Collection[str]) -> dict[str, int]:
             f"{name} alone has {size >> 20:,} MiB. Narrow `include` or add to `exclude` under [tool.rayflake]; "
             f"{_WHERE_DATA_BELONGS}"
         )
-    return sizes

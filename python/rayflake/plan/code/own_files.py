@@ -48,6 +48,10 @@ class OwnFiles:
     docker: Ignores
     git: GitIgnores
 
+    @property
+    def choices(self) -> list[Choice]:
+        return [*self.folders.values(), *self.steps.values(), *filter(None, [self.code, self.own_source])]
+
     def is_kept_out_on_purpose(self, path: str) -> bool:
         """By .dockerignore or `export-ignore`, which were written for images and archives."""
         places = [(path, (self.code.root / path).is_dir()), *((folder, True) for folder in folders_above([path]))]
@@ -66,8 +70,9 @@ def _package_folders(project: Project, outline: Outline) -> list[str]:
 
 
 def _packages_left(project: Project, outline: Outline, code: Choice) -> Iterator[str]:
-    taken = folders_above(code.files)
-    for own in _installed(project, outline):
+    installed = _installed(project, outline)
+    taken = folders_above(code.files if installed else ())
+    for own in installed:
         found = (project.folder / own.path).glob("*/__init__.py")
         packages = sorted(str(file.parent.relative_to(project.folder)) for file in found if file.parent.name != "tests")
         if taken.isdisjoint([*packages, str(Path(own.path, "src"))]):
@@ -89,7 +94,6 @@ def _coming(project: Project) -> dict[str, Path]:
 def _choose(project: Project, outline: Outline, ignores: list[Ignores], usual: Usual | None) -> Choice:
     settings = project.settings
     include = [*settings.include_patterns, *(() if usual else _package_folders(project, outline))]
-    coming = _coming(project)
     choice = select_files(
         project.folder,
         include,
@@ -97,9 +101,10 @@ def _choose(project: Project, outline: Outline, ignores: list[Ignores], usual: U
         asked=settings.include_patterns,
         ignores=ignores,
         usual=usual,
-        coming=coming.values(),
+        coming=_coming(project).values(),
     )
-    for name in large_among(project.folder, choice.found - coming.keys(), choice.found | choice.included):
+    sizes = {name: choice.statuses[name].st_size for name in choice.found}
+    for name in large_among(sizes, choice.statuses):
         # The image has a local package's files where it is installed.
         is_installed = any(f"{name}/".startswith(f"{os.path.normpath(str(each.path))}/") for each in outline.local)
         choice.drop(name, choice.excluded if is_installed else choice.large)
@@ -126,6 +131,8 @@ def _own_source(project: Project, outline: Outline, code: Choice, git: GitIgnore
     source.included |= code.included
     source.found = (source.found | code.found) - source.included
     source.links |= code.links
+    taken = source.included | source.found
+    source.statuses = {name: each for name, each in (source.statuses | code.statuses).items() if name in taken}
     return source
 
 
@@ -175,8 +182,11 @@ def choose_own_files(project: Project, outline: Outline) -> OwnFiles:
     steps = {step.name: files_of_step(project, step) for step in project.settings.step if step.files}
     prefixed = [("", own_source or code), *((f"{path}/", each) for path, each in folders.items())]
     prefixed += [("", each) for each in steps.values()]
-    names = {os.path.normpath(start + name) for start, each in prefixed for name in each.files}
-    coming = {name: file.stat().st_size for name, file in _coming(project).items() if name in names}
-    sizes = check_amount(project.folder, names - coming.keys()) | coming
+    sizes = {
+        os.path.normpath(start + name) if start else name: status.st_size
+        for start, each in prefixed
+        for name, status in each.statuses.items()
+    }
+    check_amount(project.folder, sizes)
     left, packages = list(_packages_left(project, outline, code)), _package_folders(project, outline)
     return OwnFiles(code, own_source, folders, steps, sizes, left, packages, bool(usual), docker, git)

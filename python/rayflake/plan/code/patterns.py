@@ -10,6 +10,7 @@ from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 from rayflake.data import table
 
 RULES: dict[str, Any] = table("files")
+_PLAIN = re.compile(r"\*[\w.-]+|[\w.-]+\*?")
 
 
 def names_of(pattern: str) -> list[str]:
@@ -28,40 +29,57 @@ class Anywhere:
     """As in .gitignore, a pattern with no slash before its end holds at any depth."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._patterns = list(patterns)
+        patterns = list(patterns)
+        self._paths = Includes(each for each in patterns if "/" in each[:-1])
+        names = [(names_of(each) or ["*"])[0] for each in patterns if "/" not in each[:-1]]
+        # Most are a name with a star at one end or at none, which needs no expression.
+        plain = [name for name in names if _PLAIN.fullmatch(name)]
+        self._exact = {name for name in plain if "*" not in name}
+        self._ends = tuple(name[1:] for name in plain if name[0] == "*")
+        self._starts = tuple(name[:-1] for name in plain if name[-1] == "*")
+        self._others = [[name] for name in names if name not in plain]
 
     @cached_property
-    def _names(self) -> Callable[[str], object]:
-        return _matcher(names_of(each) or ["*"] for each in self._patterns if "/" not in each[:-1])
-
-    @cached_property
-    def _paths(self) -> "Includes":
-        return Includes(each for each in self._patterns if "/" in each[:-1])
+    def _matches_another(self) -> Callable[[str], object]:
+        return _matcher(self._others)
 
     def __call__(self, path: str) -> bool:
-        return bool(self._names(path.rpartition("/")[2])) or self._paths.cover(path)
+        name = path.rpartition("/")[2]
+        return bool(
+            name in self._exact
+            or name.endswith(self._ends)
+            or name.startswith(self._starts)
+            or (self._others and self._matches_another(name))
+            or (self._paths.names and self._paths.cover(path))
+        )
 
 
 class Includes:
     """Patterns that start at the top. A folder brings its files."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._patterns = [names_of(pattern) or ["**"] for pattern in patterns]
-        self._covering = _matcher([*self._patterns, *([*names, "**"] for names in self._patterns)])
+        self.names = [names_of(pattern) or ["**"] for pattern in patterns]
         self._by_depth: dict[int, Callable[[str], object]] = {}
 
+    @cached_property
+    def _covering(self) -> Callable[[str], object]:
+        return _matcher([*self.names, *([*names, "**"] for names in self.names)])
+
     def cover(self, path: str) -> bool:
-        return bool(self._covering(path))
+        return bool(self.names and self._covering(path))
 
     def lead_through(self, folder: str) -> bool:
         depth = folder.count("/") + 1
         if depth not in self._by_depth:
-            starts = (names[:depth] for names in self._patterns if len(names) >= depth or "**" in names)
+            starts = (names[:depth] for names in self.names if len(names) >= depth or "**" in names)
             self._by_depth[depth] = _matcher(
                 names[: names.index("**") + 1] if "**" in names else names for names in starts
             )
         return bool(self._by_depth[depth](f"{folder}/"))
 
+    @cached_property
+    def _spelt_out(self) -> set[str]:
+        return {"/".join(names[:depth]) for names in self.names for depth in range(1, len(names) + 1)}
+
     def spell_out(self, path: str) -> bool:
-        names = path.split("/")
-        return any(pattern[: len(names)] == names for pattern in self._patterns)
+        return path in self._spelt_out

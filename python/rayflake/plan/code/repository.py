@@ -27,7 +27,7 @@ def ask_git(folder: Path, *arguments: str) -> bytes | None:
 
 class Repository:
     def __init__(self, top: Path, own: Path) -> None:
-        self.top, self._own = top, own
+        self.top, self._own, self._depth = top, own, len(str(top))
         self._common = own / "".join(lines_of(own / "commondir")).strip()
 
     @staticmethod
@@ -56,14 +56,14 @@ class Repository:
         users = Path(default_user_ignore_filter_path(StackedConfig(settings))).expanduser()
         return lines_of(users) + lines_of(self._common / "info/exclude")
 
-    def _listed(self) -> list[bytes]:
+    def _listed(self) -> bytes:
         if (listed := ask_git(self.top, "ls-files", "-z")) is not None:
-            return listed.split(b"\0")[:-1]
+            return listed
         # This runs nothing that the repository's settings name, so it is safe where git refuses.
         from dulwich.index import Index
 
         try:
-            return list(Index(self._own / "index"))
+            return b"\0".join(Index(self._own / "index"))
         except Exception as error:  # dulwich's exceptions share no base class
             raise UserError(
                 f"git does not say which files it tracks in {self.top}, and its index can't be read ({error!r}). "
@@ -71,7 +71,11 @@ class Repository:
             ) from None
 
     @cached_property
-    def tracked(self) -> set[str]:
+    def _tracked(self) -> set[str]:
         """From the top, with the folders above them."""
-        files = list(map(os.fsdecode, self._listed()))
-        return {*files, *folders_above(files)}
+        files = os.fsdecode(self._listed()).split("\0")
+        return {*files, *folders_above(files)} - {""}
+
+    def tracks(self, path: str) -> bool:
+        """`path` is absolute."""
+        return path[self._depth :].lstrip("/") in self._tracked

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from rayflake.model.package import without_logins
 from rayflake.plan.code.patterns import RULES, Anywhere
+from rayflake.plan.code.pieces import Content, blocks_of, in_utf8, overlapping, start_of
 from rayflake_core.secrets.addresses import without_query_secrets
 from rayflake_core.secrets.cleared import Cleared
-from rayflake_core.secrets.rule import Secret, secret_in
+from rayflake_core.secrets.rule import UTF16_MARKS, Secret, is_text, secret_in
 
 _is_private = Anywhere(RULES["private"])
 _is_likely_private = Anywhere(RULES["likelyPrivate"])
@@ -41,7 +42,11 @@ def _sets_only_harmless_variables(file: Path) -> bool:
 
 def is_named_like_a_secret(root: Path, path: str, *, is_folder: bool) -> bool:
     """secrets.py is code that handles secrets, and secrets/ may be a package of it."""
-    name = _END_OF_BACKUP.sub("", path.lower())
+    name = path.lower()
+    # The usual case, in short.
+    if not is_folder and name.endswith(".py") and not _is_private(name):
+        return False
+    name = _END_OF_BACKUP.sub("", name)
     if _is_private(name):
         return not (_is_certificate(root / path) or _sets_only_harmless_variables(root / path))
     if is_folder:
@@ -66,8 +71,18 @@ class Scan:
     def __init__(self, project_folder: Path) -> None:
         self._cleared, self._scanned = Cleared(str(project_folder)), 0
 
-    def secret_in(self, name: str, content: bytes) -> Secret | None:
-        is_lock = _is_lock(name)
+    def secret_in(self, name: str, content: Content) -> Secret | None:
+        if isinstance(content, bytes):
+            return self._secret_in(content, is_lock=_is_lock(name))
+        start, blocks = start_of(content), blocks_of(content)
+        is_utf16 = start.startswith(UTF16_MARKS)
+        is_lock = _is_lock(name) or not (is_utf16 or is_text(start))
+        for lines_above, piece in overlapping(in_utf8(blocks) if is_utf16 else blocks):
+            if secret := self._secret_in(piece, is_lock=is_lock):
+                return secret._replace(line=lines_above + secret.line)
+        return None
+
+    def _secret_in(self, content: bytes, *, is_lock: bool) -> Secret | None:
         if self._cleared.has(kind := b"%d" % is_lock, content):
             return None
         if not (secret := secret_in(content, is_lock=is_lock)):

@@ -42,14 +42,18 @@ class Choice:
     # What stays out for its size, and for being a pointer of Git LFS.
     large: list[str] = field(default_factory=list)
     pointers: list[str] = field(default_factory=list)
+    # Of each file that goes in, as it was chosen.
+    statuses: dict[str, os.stat_result] = field(default_factory=dict)
 
     @property
     def files(self) -> list[str]:
-        return sorted(self.included | self.found)
+        # They were chosen nearly in order, which makes this quick.
+        return sorted(self.statuses)
 
     def drop(self, name: str, into: list[str]) -> None:
         self.included.discard(name)
         self.found.discard(name)
+        del self.statuses[name]
         into.append(name)
 
 
@@ -73,7 +77,7 @@ def _is_package(root: Path, path: str) -> bool:
 
 
 def _is_nix_result(entry: os.DirEntry[str]) -> bool:
-    return entry.name.partition("-")[0] == "result" and entry.is_symlink() and Path(entry).readlink().is_absolute()
+    return entry.name.partition("-")[0] == "result" and Path(entry).readlink().is_absolute()
 
 
 def _is_readable(entry: os.DirEntry[str]) -> bool:
@@ -113,11 +117,13 @@ class _Selection:
             if not (folder.is_tracked or is_searched or self._may_include(folder.path)):
                 self._choice.left.append(f"{folder.path}/")
                 return
-        for name, entry in sorted(entries.items()):
-            path = f"{folder.path}/{name}" if folder.path else name
-            is_plain = entry.is_symlink() or entry.is_dir() or entry.is_file()
-            if is_plain and not (_is_litter(path) or _is_nix_result(entry)):
+        start = f"{folder.path}/" if folder.path else ""
+        for name in sorted(entries):
+            path, entry = start + name, entries[name]
+            is_plain = not _is_nix_result(entry) if entry.is_symlink() else entry.is_file() or entry.is_dir()
+            if is_plain and not _is_litter(path):
                 self._judge(folder, path, entry)
+        check_count(self._choice.root, self._choice.found)
 
     def _may_include(self, folder: str) -> bool:
         return self._includes.cover(folder) or self._includes.lead_through(folder)
@@ -164,11 +170,11 @@ class _Selection:
                 choice.left[left:] = [shown]
         else:
             (choice.included if is_included else choice.found).add(path)
+            choice.statuses[path] = entry.stat(follow_symlinks=False)
             if not (is_included or is_code):
                 choice.data.add(path)
             if entry.is_symlink():
                 choice.links.add(path)
-            check_count(choice.root, choice.found)
 
 
 def select_files(
