@@ -3,10 +3,12 @@
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn
 
-from rayflake.cli.arguments import add_image, current_project
+from rayflake.cli.arguments import add_variant, current_project
 from rayflake.deploy.provenance import provenance_variables
 from rayflake.image.state import state_folder
+from rayflake.jobs.named_images import commit_of_image, named_image
 from rayflake.model.project import Project, load_project
 from rayflake.run.additions import parse_port, parse_variable, parse_volume
 from rayflake.run.container import Container
@@ -26,7 +28,9 @@ _SHELL = ["/bin/bash"]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "rayflake run [OPTIONS] [-- COMMAND...]"
     parser.add_argument("--project", metavar="DIR", type=Path, help="the project (default: the nearest above)")
-    add_image(parser)
+    add_variant(parser)
+    meaning = "the kind to build (default: eks), or an image to run as it is, such as a job's digest"
+    parser.add_argument("--image", metavar="NAME", default="eks", help=meaning)
     for flags, form, meaning in (
         (("-p", "--publish"), "[[ADDRESS:]HOST_PORT:]PORT", "publish a port, on 127.0.0.1 by default"),
         (("-v", "--volume"), "PATH[:TARGET][:ro]", "mount a folder or a file"),
@@ -43,9 +47,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("command", metavar="COMMAND", nargs=argparse.REMAINDER, help="what to run (default: a shell)")
 
 
-def container_for(project: Project, args: argparse.Namespace) -> Container:
+def _container_in(folder: Path, args: argparse.Namespace) -> Container:
     container = Container(
-        project.folder,
+        folder,
         args.command[1:] if args.command[:1] == ["--"] else args.command,
         ports=[parse_port(each) for each in args.publish],
         volumes=[parse_volume(each) for each in args.volume],
@@ -57,12 +61,32 @@ def container_for(project: Project, args: argparse.Namespace) -> Container:
         raise UserError("with --as-cluster, the notebooks would be lost when the workbench ends. Leave one out.")
     if container.ports and not container.has_network:
         raise UserError("--publish needs a network. Leave it out, or --no-network.")
+    return container
+
+
+def container_for(project: Project, args: argparse.Namespace) -> Container:
+    container = _container_in(project.folder, args)
     if args.workbench:
         return as_workbench(project, container)
     return replace(container, command=container.command or _SHELL)
 
 
+def _run_as_it_is(image: str, args: argparse.Namespace) -> NoReturn:
+    """As on a cluster: with the image's own code and user, whatever the folder holds."""
+    if args.workbench or args.variant or args.project:
+        raise UserError("--image names an image to run as it is. Leave out --workbench, --variant and --project.")
+    container, engine = _container_in(Path("/workspace"), args), choose_engine(args.engine)
+    container = replace(container, command=container.command or _SHELL, mounts_project=False)
+    engine.pull(image)
+    known = provenance_variables(commit_of_image(image), image)
+    options = engine.own_options() + [f"--env={name}={value}" for name, value in known.items()]
+    options += WITHOUT_GPUS if args.no_gpus else gpu_options(engine)
+    launch(engine, container.arguments(image, options), container.secrets, {})
+
+
 def run(args: argparse.Namespace) -> int:
+    if named := named_image(args.image):
+        _run_as_it_is(named, args)
     project = load_project(args.project or current_project(), variant=args.variant)
     container = container_for(project, args)
     engine = choose_engine(args.engine)

@@ -18,8 +18,9 @@ from rayflake_core.errors import UserError
 
 
 def keep_outcome(runner: Runner, record: Record, report: Report) -> None:
-    """For a job whose end nobody here has seen yet."""
-    if report.has_ended and (kept := as_kept(record)) and not kept.report:
+    """Unless the record tells as much already. What `list` keeps of a failed job lacks its last lines."""
+    kept = as_kept(record) if report.has_ended else None
+    if kept and (not kept.report or (report.last_lines and not kept.report.last_lines)):
         ended = None
         with suppress(UserError):
             ended = runner.record_of(record.name).ended

@@ -32,8 +32,5 @@ def status_of(record: Record) -> Report:
         say("The cluster doesn't tell, so this is from this machine's record.")
         return seen
     # Whoever followed it saw more than what is left of it.
-    return (
-        seen
-        if seen and (seen.reasons or seen.last_lines) and (seen.state, seen.image) == (report.state, report.image)
-        else report
-    )
+    seen = kept.report if (kept := as_kept(record)) else None
+    return seen if seen and (seen.state, seen.image) == (report.state, report.image) else report

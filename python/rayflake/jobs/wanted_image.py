@@ -9,6 +9,7 @@ from msgspec import structs
 
 from rayflake.deploy.last_push import Push, last_push
 from rayflake.jobs.manifests.choices import Choices
+from rayflake.jobs.named_images import named_image
 from rayflake.model.kinds import KINDS
 from rayflake.model.project import Project
 from rayflake.registry.destination import parse_destination
@@ -61,12 +62,11 @@ def _repository_for(to: str | None, choices: Choices, project: Project, platform
 
 def wanted_image(project: Project, choices: Choices, flags: ImageFlags, platform: str) -> WantedImage:
     kind = flags.image if flags.image in KINDS else None
-    named = parse_reference(flags.image) if flags.image and not kind else None
-    if named and (named.tag or named.digest):
+    if given := flags.image and named_image(flags.image):
         if flags.to:
             raise UserError("--image names an image to run as it is, so there is nothing to push --to. Leave one out.")
         if flags.reuse or flags.reuse_keys or flags.signing_key:
             raise UserError("--image names an image to run as it is, so no layer is reused or signed. Leave one out.")
-        return WantedImage(project, given=flags.image)
+        return WantedImage(project, given)
     repository = _repository_for(flags.to, choices, project, platform)
     return WantedImage(project, kind=kind, repository=repository, last_push=_last_push(project, platform), flags=flags)

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from resource import RLIMIT_NOFILE, RLIMIT_NPROC, getrlimit
 from typing import Any
 
 from rayflake.programs import output_of
+from rayflake.registry.reference import parse_reference
 from rayflake_core.errors import UserError
 
 
@@ -32,6 +34,22 @@ class Engine(ABC):
 
     @abstractmethod
     def load(self, oci: Path, name: str, skopeo: Callable[[], Path]) -> None: ...
+
+    def pull(self, reference: str) -> None:
+        """With the engine's own logins and layers. A digest that it has needs no registry."""
+        quiet: dict[str, Any] = {"stdin": subprocess.DEVNULL, "capture_output": True}
+        if "@" in reference and not subprocess.run([self.program, "image", "inspect", reference], **quiet).returncode:
+            return
+        self.check_storage()
+        location = parse_reference(reference)
+        # Docker takes plain HTTP on loopback by itself.
+        plain = ["--tls-verify=false"] if self.program == "podman" and location and location.is_on_loopback else []
+        command = [self.program, "pull", *plain, reference]
+        if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.__stderr__).returncode:
+            raise UserError(
+                f"{self.program} could not pull {reference}. Check the name, and that `{self.program} login` has "
+                "been run for its registry."
+            )
 
     def ask(self, *arguments: str) -> str:
         failure = f"`{self.program} {arguments[0]}` failed. Mend what it names, or choose another --engine."

@@ -61,7 +61,7 @@ def deliver(
 def create_with_dependants(kubectl: Kubectl, name: str, manifest: Manifest, facts: Mapping[str, str | None]) -> None:
     main, *others = manifest.documents
     if (main["metadata"]["name"], main["metadata"].get("namespace", kubectl.namespace)) != (name, kubectl.namespace):
-        raise UserError("a patch changes the job's name or namespace. Use --name and --namespace for that.")
+        raise UserError("a patch changes the name or the namespace. Give those on the command line instead.")
     main["metadata"].setdefault("annotations", {}).update({key: value for key, value in facts.items() if value})
     made = kubectl.create(main)
     # So that they go when it is deleted.

@@ -29,31 +29,35 @@ _TRIES_AT_THE_LOGS_END = 5
 _READ_KILLS = "sh", "-c", "cd /sys/fs/cgroup; cat memory.events memory/memory.oom_control 2>/dev/null; true"
 
 
+def _looping_doctors(kubectl: Kubectl, snapshot: Snapshot) -> Iterator[Reason | None]:
+    """Under the autoscaler a doctor tries again and again, so only its log tells. One worker's will do."""
+    for pod in snapshot.ray_pods:
+        statuses = pod["status"].get("initContainerStatuses", [])
+        if running := next((each["state"].get("running") for each in statuses if each["name"] == "doctor"), None):
+            lasted = snapshot.now - (seconds(running.get("startedAt")) or snapshot.now)
+            with suppress(Refused, Gone):
+                output = kubectl.run("logs", pod["metadata"]["name"], "--container=doctor", "--tail=80")
+                yield doctors_finding(output.decode(errors="replace"), lasted)
+            return
+
+
+def look_into(kubectl: Kubectl, snapshot: Snapshot, followed_s: float | None) -> tuple[Snapshot, Report]:
+    if followed_s is not None:
+        # The cluster's time is at least this. A clock that is ahead here must not make a fault look old.
+        there = max([created(snapshot.job) + followed_s, *map(last_seen, snapshot.events)])
+        snapshot = replace(snapshot, now=there)
+    report = report_of(snapshot)
+    if not report.has_ended and (found := tuple(filter(None, _looping_doctors(kubectl, snapshot)))):
+        report = structs.replace(report, reasons=found)
+    return snapshot, report
+
+
 class RayJob:
     def __init__(self, kubectl: Kubectl, name: str) -> None:
         self._kubectl, self._name = kubectl, name
 
-    def _looping_doctors(self, snapshot: Snapshot) -> Iterator[Reason | None]:
-        """Under the autoscaler a doctor tries again and again, so only its log tells. One worker's will do."""
-        for pod in snapshot.ray_pods:
-            statuses = pod["status"].get("initContainerStatuses", [])
-            if running := next((each["state"].get("running") for each in statuses if each["name"] == "doctor"), None):
-                lasted = snapshot.now - (seconds(running.get("startedAt")) or snapshot.now)
-                with suppress(Refused, Gone):
-                    output = self._kubectl.run("logs", pod["metadata"]["name"], "--container=doctor", "--tail=80")
-                    yield doctors_finding(output.decode(errors="replace"), lasted)
-                return
-
     def _look(self, followed_s: float | None = None) -> tuple[Snapshot, Report]:
-        snapshot = take_snapshot(self._kubectl, self._name)
-        if followed_s is not None:
-            # The cluster's time is at least this. A clock that is ahead here must not make a fault look old.
-            there = max([created(snapshot.job) + followed_s, *map(last_seen, snapshot.events)])
-            snapshot = replace(snapshot, now=there)
-        report = report_of(snapshot)
-        if not report.has_ended and (found := tuple(filter(None, self._looping_doctors(snapshot)))):
-            report = structs.replace(report, reasons=found)
-        return snapshot, report
+        return look_into(self._kubectl, take_snapshot(self._kubectl, self._name), followed_s)
 
     def report(self) -> Report:
         snapshot, report = self._look()

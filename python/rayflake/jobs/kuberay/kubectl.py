@@ -44,6 +44,10 @@ class LoggedOut(UserError):
     """The login has been refused for so long that waiting will not help."""
 
 
+class NoKubectl(UserError):
+    """The user may have no Kubernetes at all."""
+
+
 class Kubectl:
     def __init__(self, context: str | None, namespace: str) -> None:
         self.context, self.namespace = context, namespace
@@ -141,7 +145,7 @@ def _output(command: list[str], text: str = "") -> bytes:
 def kubectl_for(context: str | None, namespace: str | None) -> Kubectl:
     """It stays with the context of now, even if the user switches to another while the job runs."""
     if shutil.which("kubectl") is None:
-        raise UserError("kubectl must be on PATH. Install it, and see that `kubectl get pods` reaches your cluster.")
+        raise NoKubectl("kubectl must be on PATH. Install it, and see that `kubectl get pods` reaches your cluster.")
     if context and namespace:
         return Kubectl(context, namespace)
     view = ["kubectl", "config", "view", "--output=json"]

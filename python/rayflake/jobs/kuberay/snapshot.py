@@ -62,8 +62,11 @@ def _is_about(event: Object, job: Object, uids: set[str]) -> bool:
 
 
 def take_snapshot(kubectl: Kubectl, name: str) -> Snapshot:
-    job = kubectl.get("rayjob", name)
-    metadata, bare = job["metadata"], Snapshot(job)
+    return snapshot_of(kubectl, kubectl.get("rayjob", name))
+
+
+def snapshot_of(kubectl: Kubectl, job: Object) -> Snapshot:
+    metadata, name, bare = job["metadata"], job["metadata"]["name"], Snapshot(job)
     cluster = bare.status.get("rayClusterName")
     ray_pods = kubectl.items("pods", f"--selector=ray.io/cluster={cluster}") if cluster else []
     submitters = [
