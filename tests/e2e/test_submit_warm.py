@@ -7,7 +7,7 @@ import pytest
 
 from support import offline
 from support.kubernetes.shared_cluster import ray_project
-from support.podman import run_in
+from support.podman import podman
 from support.projects import assert_refused, commit_all, git, write_files
 from support.warm_cluster import DASHBOARD, REPOSITORY, warm_cluster
 
@@ -72,18 +72,32 @@ FILES = {
     ".gitignore": "private.py",
 }
 ODD_TEXT = "$HOME ${PATH} `id` é"
+REMOVABLE = '"tabulate==0.9.0", '
+TRACES = """
+import importlib.metadata, importlib.util, shutil, ray
+
+def look():
+    listed = [each.name for each in importlib.metadata.distributions()]
+    return [bool(importlib.util.find_spec("tabulate")), "tabulate" in listed, bool(shutil.which("tabulate"))]
+
+print("saw", look(), ray.get(ray.remote(num_cpus=1)(look).remote()))
+"""
+
+
+def replace_in(file, old, new):
+    file.write_text(file.read_text().replace(old, new))
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     project = ray_project(tmp_path_factory.mktemp("project"), "[tool.uv]", FILES)
+    replace_in(project / "pyproject.toml", "dependencies = [", f"dependencies = [{REMOVABLE}")
     with warm_cluster(tmp_path_factory.mktemp("cluster"), commit_all(project), workers=1) as cluster:
         yield cluster
 
 
 def depend_on(cluster, requirement):
-    file = cluster.project / "pyproject.toml"
-    file.write_text(file.read_text().replace("dependencies = [", f'dependencies = ["{requirement}", '))
+    replace_in(cluster.project / "pyproject.toml", "dependencies = [", f'dependencies = ["{requirement}", ')
     cluster.lock()
 
 
@@ -104,8 +118,13 @@ def test_an_edit_and_a_new_package_reach_the_workers_and_the_named_image_gives_t
     assert (report["state"], report["commit"]) == ("succeeded", commit)
     assert report["image"].startswith(f"{REPOSITORY}@sha256:")
 
-    with cluster.pulled(report["image"]) as image:
-        again = run_in(image, "python", "job.py", options=["--shm-size=1g", f"--env=TEXT={ODD_TEXT}"])
+    write_files(cluster.project, {"model/words.py": "GREETING = 'third'"})
+    here = "run", f"--image={report['image'].partition('@')[2]}", "--no-network", f"--env=TEXT={ODD_TEXT}"
+    try:
+        again = cluster.rayflake(*here, "--", "python", "job.py")
+    finally:
+        podman("rmi", report["image"], check=False)
+    git(cluster.project, "checkout", ".")
     assert own_lines(again.stdout) == own_lines(first.stderr)
 
     # Another machine has only the cluster's word.
@@ -177,8 +196,16 @@ def test_a_job_that_is_left_running_can_be_stopped(cluster):
     name = cluster.submit("--no-wait", "--", "sleep", "600").stdout.strip()
     assert re.match(f"The job {name} is (waiting|running)", cluster.rayflake("status", name).stdout)
     cluster.rayflake("stop", name)
-    followed = cluster.rayflake("logs", "-f", name, check=False)
+    followed = cluster.rayflake("logs", "-f", check=False)
     assert (followed.returncode, "was stopped" in followed.stderr) == (1, True), followed.stderr
+
+
+def test_a_removed_package_is_gone_for_the_job_alone(cluster):
+    write_files(cluster.project, {"traces.py": TRACES})
+    replace_in(cluster.project / "pyproject.toml", REMOVABLE, "")
+    cluster.lock()
+    assert own_lines(cluster.submit("--", "python", "traces.py").stdout) == [f"saw {[False] * 3} {[False] * 3}"]
+    assert cluster.head.bash("echo kept | tabulate --format=plain") == "kept"
 
 
 def test_what_would_not_run_as_the_image_does_is_refused(cluster):

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import threading
+import time
 
 import pytest
 
@@ -77,6 +78,10 @@ def test_a_new_layout_new_scripts_and_a_new_extra_are_as_in_the_jobs_image(clust
     assert re.findall(r"(?m)^saw .*", result.stderr) == [f"saw {seen} {seen}"]
     with cluster.pulled(json.loads(result.stdout)["image"]) as image:
         assert f"saw {seen} {seen}" in run_in(image, *command, options=["--shm-size=1g", volume]).stdout
+    # Ray has forgotten the uploads by then, so the code and the wheel are cut from the registry's image.
+    time.sleep(KEPT_S + 10)
+    again = cluster.rayflake("rerun", json.loads(result.stdout)["name"], cwd="/")
+    assert (f"saw {seen} {seen}" in again.stdout, "Sent the code, ujson" in again.stderr) == (True, True)
     assert_refused(cluster.submit("--", "python", "nosuch.py", check=False), "runs nosuch.py")
 
 
