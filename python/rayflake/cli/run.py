@@ -21,6 +21,8 @@ from rayflake.run.local_image import local_image
 from rayflake.run.workbench import address_of, as_workbench
 from rayflake.supply_chain.release.commit import commit_of
 from rayflake_core.errors import UserError
+from rayflake_node.generated_modules import WORKSPACE
+from rayflake_node.in_job import ON_NODES, OUTPUT_VARIABLE
 
 _SHELL = ["/bin/bash"]
 
@@ -64,6 +66,11 @@ def _container_in(folder: Path, args: argparse.Namespace) -> Container:
     return container
 
 
+def _output_variable(container: Container) -> dict[str, str]:
+    """So that a script that is written for `submit` runs here too."""
+    return {OUTPUT_VARIABLE: f"{WORKSPACE}/ray_results" if container.mounts_project else f"{ON_NODES}/run"}
+
+
 def container_for(project: Project, args: argparse.Namespace) -> Container:
     container = _container_in(project.folder, args)
     if args.workbench:
@@ -78,7 +85,7 @@ def _run_as_it_is(image: str, args: argparse.Namespace) -> NoReturn:
     container, engine = _container_in(Path("/workspace"), args), choose_engine(args.engine)
     container = replace(container, command=container.command or _SHELL, mounts_project=False)
     engine.pull(image)
-    known = provenance_variables(commit_of_image(image), image)
+    known = provenance_variables(commit_of_image(image), image) | _output_variable(container)
     options = engine.own_options() + [f"--env={name}={value}" for name, value in known.items()]
     options += WITHOUT_GPUS if args.no_gpus else gpu_options(engine)
     launch(engine, container.arguments(image, options), container.secrets, {})
@@ -99,7 +106,7 @@ def run(args: argparse.Namespace) -> int:
         identity = identity_for(engine, project.folder)
         mounts += image.mounts + identity.account_mounts(state)
         options = engine.own_options() + identity.options + [mount.option for mount in mounts]
-    known = provenance_variables(commit_of(project.folder), image.reference)
+    known = provenance_variables(commit_of(project.folder), image.reference) | _output_variable(container)
     options += [f"--env={name}={value}" for name, value in known.items()]
     options += WITHOUT_GPUS if args.no_gpus else gpu_options(engine)
     container.make_mount_points()

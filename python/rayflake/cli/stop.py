@@ -3,6 +3,7 @@
 import argparse
 
 from rayflake.cli.job_arguments import add_job, job_meant, naming_the_job
+from rayflake.jobs.outputs.saving import save_or_warn
 from rayflake.jobs.places import job_at
 
 
@@ -16,6 +17,8 @@ def run(args: argparse.Namespace) -> int:
         if job.report().has_ended:
             print(f"The job {args.name} had ended already.")
         else:
+            if not record.place.is_running_cluster:
+                save_or_warn(record, has_ended=False)
             job.stop()
             print(f"The job {args.name} is being stopped.")
     return 0

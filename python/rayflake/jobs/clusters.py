@@ -89,7 +89,7 @@ def bring_up(name: str, project: Project, flags: Mapping[str, Any], image: Image
         cluster.check_may_end(old, project_name(project), force=force)
         cluster.check_replacement(manifest.documents[0])
         say(f"Replacing the cluster {name}.")
-        cluster.remove()
+        cluster.remove(force=force)
     if not is_current:
         create_with_dependants(kubectl, name, manifest, facts)
         say(f"Starting the cluster {name}, with {delivered.reference}")
@@ -113,5 +113,5 @@ def take_down(name: str, namespace: str | None, project: Project, *, force: bool
         raise UserError(f"the namespace {kubectl.namespace} has no cluster `{name}`. {hint}")
     cluster.check_may_end(found, project_name(project) if is_project(project.folder) else None, force=force)
     say(f"Removing the cluster {name}.")
-    cluster.remove()
+    cluster.remove(force=force)
     return f"The cluster {name} is gone."

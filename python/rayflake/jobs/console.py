@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -40,13 +41,14 @@ class Log:
         self._stream, self._lock = stream, threading.Lock()
         self._recent: deque[bytes] = deque(maxlen=_LINES_REMEMBERED)
         self._copy: BinaryIO | None = None
-        self.is_whole = True
+        self.is_whole, self.last_written = True, time.monotonic()
         with suppress(OSError):
             self._copy = copy.open("wb", buffering=0) if copy else None
 
     def write(self, line: bytes) -> None:
         with self._lock:
             self._recent.append(line)
+            self.last_written = time.monotonic()
             if self._copy:
                 try:
                     self._copy.write(line)

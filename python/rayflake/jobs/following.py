@@ -8,7 +8,9 @@ from typing import BinaryIO, cast
 from msgspec import structs
 
 from rayflake.jobs.console import Log
+from rayflake.jobs.inside.watching import watching
 from rayflake.jobs.job import Gone, Unreachable
+from rayflake.jobs.outputs.saving import save_at_the_end
 from rayflake.jobs.places import runner_at
 from rayflake.jobs.record import Record, now
 from rayflake.jobs.records import as_kept, keep_record, log_file, report_of_lost
@@ -34,7 +36,8 @@ def follow(runner: Runner, record: Record, stream: BinaryIO | None, *, is_submit
     log = Log(stream, draft)
     try:
         try:
-            report = runner.job(record.name).follow(log, may_end_it=is_submitter)
+            with watching(job := runner.job(record.name), record, log):
+                report = job.follow(log, may_end_it=is_submitter)
         except Gone:
             if not is_submitter:
                 raise
@@ -86,8 +89,11 @@ def show_log(record: Record, stream: BinaryIO, *, follows: bool) -> Report | Non
             if not follows:
                 job.read_log(Log(cast(BinaryIO, counting)))
                 return None
-            job.report()
-            return follow(runner, record, cast(BinaryIO, counting), is_submitter=False)
+            had_ended = job.report().has_ended
+            report = follow(runner, record, cast(BinaryIO, counting), is_submitter=False)
+        if as_kept(record) and not had_ended:
+            save_at_the_end(record, report)
+        return report
     except (Gone, Unreachable) as error:
         if not has_copy or counting.has_written:
             raise

@@ -24,6 +24,10 @@ class Gone(UserError):
     """The cluster answered, and has no such thing."""
 
 
+class NeverRan(Gone):
+    """The job has not had a cluster."""
+
+
 class Job(Protocol):
     def report(self) -> Report: ...
 

@@ -25,7 +25,10 @@ from rayflake_core.errors import UserError
 
 _RANDOM_LETTERS = 5
 # The rest describe a cluster.
-_JOBS_OWN_OPTIONS = ("name", "namespace", "env", "env-from-secret", "entrypoint", "runtime-env", "image", "deadline")
+_JOBS_OWN_OPTIONS = (
+    *("name", "namespace", "env", "env-from-secret", "entrypoint", "runtime-env", "image", "deadline"),
+    *("storage", "resume"),
+)
 
 
 @dataclass(frozen=True)

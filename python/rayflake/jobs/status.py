@@ -4,6 +4,7 @@ from msgspec import structs
 
 from rayflake.jobs.console import say, warn
 from rayflake.jobs.following import keep_outcome
+from rayflake.jobs.inside.watching import shortages_of
 from rayflake.jobs.job import Gone, Job, Unreachable
 from rayflake.jobs.places import runner_at
 from rayflake.jobs.record import Record
@@ -12,9 +13,14 @@ from rayflake.jobs.report import Report
 from rayflake_core.errors import UserError
 
 
-def _with_hang(job: Job, report: Report) -> Report:
+def _with_findings(job: Job, record: Record, report: Report) -> Report:
+    """Of a job that runs."""
     try:
-        return structs.replace(report, hang=job.hang()) if report.state == "running" else report
+        report = structs.replace(report, reasons=(*report.reasons, *shortages_of(record)))
+    except UserError as error:
+        warn(f"whether Ray has what it asks for is not known: {error}")
+    try:
+        return structs.replace(report, hang=job.hang())
     except UserError as error:
         warn(f"whether it hangs is not known: {error}")
         return report
@@ -25,7 +31,9 @@ def status_of(record: Record) -> Report:
     try:
         with runner_at(record.place) as runner:
             job = runner.job(record.name)
-            keep_outcome(runner, record, report := _with_hang(job, job.report()))
+            keep_outcome(runner, record, report := job.report())
+            if report.state == "running":
+                report = _with_findings(job, record, report)
     except (Gone, Unreachable):
         if not seen:
             raise

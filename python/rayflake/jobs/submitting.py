@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import BinaryIO
 
-from rayflake.jobs.console import say
+from rayflake.jobs.console import say, warn
 from rayflake.jobs.following import follow
 from rayflake.jobs.job import Gone, Unreachable
 from rayflake.jobs.kuberay.kubectl import NoKubectl
 from rayflake.jobs.manifests.choices import TABLE
+from rayflake.jobs.outputs.choice import with_output
+from rayflake.jobs.outputs.saving import needs_saving, save_at_the_end
 from rayflake.jobs.ownership import belongs_to
 from rayflake.jobs.places import runner_at
 from rayflake.jobs.record import Place
@@ -38,6 +40,7 @@ def _advising(request: Request, place: Place) -> Iterator[None]:
 
 def submit(request: Request, place: Place, stream: BinaryIO) -> Report:
     """The job's log goes to `stream`."""
+    request = with_output(request, place)
     with ExitStack() as stack:
         with _advising(request, place):
             runner = stack.enter_context(runner_at(place))
@@ -47,7 +50,11 @@ def submit(request: Request, place: Place, stream: BinaryIO) -> Report:
         if not request.waits:
             return Report(name, "waiting", record.image, record.commit)
         try:
-            return follow(runner, record, stream, is_submitter=True)
+            report = follow(runner, record, stream, is_submitter=True)
         except KeyboardInterrupt:
             say(f"The job goes on. `rayflake logs -f {name}` follows it, and `rayflake stop {name}` ends it.")
+            if needs_saving(record) and not place.is_running_cluster:
+                warn("it has no `storage`, so its results are lost unless one of those two runs when it ends.")
             raise
+    save_at_the_end(record, report)
+    return report

@@ -36,7 +36,7 @@ class RayNode:
 
 
 @contextmanager
-def connected(address: str) -> Iterator[list[RayNode]]:
+def connected(address: str, namespace: str | None = None) -> Iterator[list[RayNode]]:
     """Yields the live nodes."""
     if address == "auto":
         address = _local_cluster()
@@ -47,7 +47,8 @@ def connected(address: str) -> Iterator[list[RayNode]]:
     # Ray prints its notices to standard output, where they would spoil the JSON.
     with redirect_stdout(sys.stderr):
         try:
-            ray.init(address, runtime_env=_with_this_package(), log_to_driver=False, logging_level=logging.ERROR)
+            quietly = {"log_to_driver": False, "logging_level": logging.ERROR}
+            ray.init(address, namespace=namespace, runtime_env=_with_this_package(), **quietly)
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise UserError(
                 f"can't join the Ray cluster at {address}: {error}\n"

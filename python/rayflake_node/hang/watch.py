@@ -40,7 +40,8 @@ def reaching(address: str | None) -> Iterator[Nodes]:
             partial(ranks_here, is_only_node=True),
         )
         return
-    with connected(address or "auto") as nodes:
+    # `submit` asks again and again, and the dashboard lists no driver of such a namespace among its jobs.
+    with connected(address or "auto", "_ray_internal_rayflake") as nodes:
         import ray
 
         places = {node.name: node.placement() for node in nodes}

@@ -12,6 +12,7 @@ from rayflake.jobs.kuberay.job import look_into
 from rayflake.jobs.kuberay.kubectl import Kubectl, Object
 from rayflake.jobs.kuberay.patience import Watch
 from rayflake.jobs.kuberay.snapshot import Snapshot, role_of, snapshot_of
+from rayflake.jobs.outputs.saving import is_saved_whole, needs_saving, save_results
 from rayflake.jobs.ownership import PROJECT_KEY
 from rayflake.jobs.places import ray_at, runner_at
 from rayflake.jobs.record import Place
@@ -85,11 +86,28 @@ class RayCluster:
                     job.stop()
                 follow(runner, record, None, is_submitter=False)
 
-    def remove(self) -> None:
+    def _save_results(self) -> None:
+        """Of this machine's jobs with no `storage`. Those that it followed to their end are saved already."""
+        own = [each for each in kept_records() if each.place == self._place and needs_saving(each)]
+        if not (own := [each for each in own if not is_saved_whole(each)]) or not self._has_a_head():
+            return
+        with runner_at(self._place) as runner:
+            listed = {each.output for each in runner.records()}
+        for record in (each for each in own if each.output in listed):
+            if problem := save_results(record, has_ended=True):
+                raise UserError(f"{record.title}: {problem}")
+
+    def remove(self, *, force: bool) -> None:
         try:
             self._keep_what_its_jobs_leave()
         except UserError as error:
             warn(f"the logs of its jobs could not be kept: {error}")
+        try:
+            self._save_results()
+        except UserError as error:
+            if not force:
+                raise UserError(f"{error}\n{self.name} stays up for that. Then --force ends it.") from None
+            warn(error)
         # Its pods and its token's Secret go first. A new cluster of that name would take them for its own.
         self._kubectl.run("delete", "raycluster", self.name, "--cascade=foreground", "--wait=false")
         deadline = time.monotonic() + _LONGEST_DELETION_S

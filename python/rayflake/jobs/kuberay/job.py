@@ -10,6 +10,7 @@ from dataclasses import replace
 import msgspec
 from msgspec import structs
 
+from rayflake.deploy.kuberay import LINGER_S
 from rayflake.jobs.console import Log, Notices
 from rayflake.jobs.failure import WORKER_DIED, out_of_memory, with_failure
 from rayflake.jobs.job import HANG_COMMAND, Gone, Unreachable, verdict_in
@@ -137,9 +138,12 @@ class RayJob:
             # No deadline counts in a queue.
             self._kubectl.run("delete", "rayjob", self._name, "--wait=false")
             return
+        # Whoever follows a job that has run, or is copying its results, needs the cluster a little longer.
+        linger = snapshot.job["spec"].get("ttlSecondsAfterFinished", 0)
+        is_needed = snapshot.has_started and (reason != STOPPED or linger > LINGER_S)
         patch = {
             "metadata": {"annotations": {ENDED_KEY: msgspec.json.encode(reason).decode()}},
-            "spec": {"activeDeadlineSeconds": 1, "ttlSecondsAfterFinished": 0},
+            "spec": {"activeDeadlineSeconds": 1, "ttlSecondsAfterFinished": linger if is_needed else 0},
         }
         self._kubectl.run("patch", "rayjob", self._name, "--type=merge", f"--patch={json.dumps(patch)}")
         if not snapshot.has_started:

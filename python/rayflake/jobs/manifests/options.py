@@ -11,6 +11,7 @@ from rayflake.deploy.cluster import Head
 from rayflake.deploy.kuberay import START_DEADLINE_S
 from rayflake.deploy.patch import Patch
 from rayflake.deploy.ray_up import DEFAULT_REGION
+from rayflake.deploy.storage import storage
 from rayflake.deploy.values import (
     at_least,
     dashboard_url,
@@ -162,6 +163,9 @@ _ALL = (
     _text("start-deadline", ("rayjob",), "TIME", _start_deadline,
           f"fail the job if it isn't running by then, or `none` (default: {START_DEADLINE_S // 3600}h)"),
     _count("retries", ("rayjob",), 0, "start a failed job again, on a new cluster, this often (default: 0)"),
+    _text("storage", ("rayjob",), "PLACE", storage,
+          "keep results in s3://BUCKET/PATH, in a folder on a volume, or `none` (default: `submit` saves them)"),
+    _switch("resume", ("rayjob",), "have each retry, or this rerun, go on from the last checkpoint in --storage"),
     _text("runtime-env", ("rayjob",), "FILE", Path, "a YAML file with the job's runtime_env"),
 
     _text("address", ("submit",), "URL", lambda text: text and dashboard_url(text),

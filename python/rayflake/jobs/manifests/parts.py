@@ -51,14 +51,14 @@ def cluster_of(choices: Choices, *, in_pods: bool) -> Cluster:
         name=choices.get("name", DEFAULT_NAME),
         image=choices.get("image"),
         groups=tuple(groups),
-        head=_head(choices, spot=head_spot),
+        head=head_of(choices, spot=head_spot),
         json_logs=choices.get("json-logs", False),
         pod_monitor=choices.get("pod-monitor", False),
         loki=choices.get("loki-url"),
     )
 
 
-def _head(choices: Choices, *, spot: bool | None) -> Head:
+def head_of(choices: Choices, *, spot: bool | None) -> Head:
     placement = Placement(choices.get("head-node-selectors", {}), choices.get("toleration", ()), spot)
     return Head(choices.get("head-cpu", Head.cpus), choices.get("head-memory", Head.memory), placement)
 
@@ -68,7 +68,7 @@ def workbench_of(choices: Choices) -> Workbench:
     return Workbench(
         name=name,
         image=choices.get("image"),
-        size=_head(choices, spot=False),
+        size=head_of(choices, spot=False),
         home=choices.get("home", DEFAULT_HOME),
         token_secret=choices.get("token-secret", f"{name}-workbench"),
         cluster=choices.get("cluster"),

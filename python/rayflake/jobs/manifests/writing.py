@@ -13,6 +13,7 @@ from rayflake.deploy.patch import patched
 from rayflake.deploy.prepull import prepull
 from rayflake.deploy.provenance import provenance_variables
 from rayflake.deploy.ray_up import ray_up
+from rayflake.deploy.storage import check_mounted, output_folder, output_variables
 from rayflake.deploy.workbench import workbench
 from rayflake.jobs.manifests.choices import Choices
 from rayflake.jobs.manifests.options import DEFAULT_NAME, KUBERAY
@@ -28,6 +29,7 @@ from rayflake.jobs.manifests.parts import (
 from rayflake.jobs.manifests.pushed_image import platform_for
 from rayflake.model.project import Project
 from rayflake_core.errors import UserError
+from rayflake_node.in_job import OUTPUT_VARIABLE
 
 
 def manifest_of(
@@ -36,14 +38,26 @@ def manifest_of(
     """`push` and `commit` are what is known of the image, where it is the project's own."""
     # A cluster that stays up also runs jobs that bring other code.
     if kind == "rayjob":
-        env = provenance_variables(commit, choices.get("image")) | choices.get("env", {})
+        env = provenance_variables(commit, choices.get("image")) | _output_of(choices) | choices.get("env", {})
         choices = replace(choices, values=choices.values | {"env": env})
     with choices.naming_the_table():
         manifest = _write(kind, choices, project, push)
     for patch in choices.get("patch", ()):
         manifest = replace(manifest, documents=patched(manifest.documents, patch))
     refuse_hidden_code(manifest.documents, choices.get("image"), project)
+    if kind == "rayjob" and choices.get("storage"):
+        with choices.naming_the_table():
+            check_mounted(env[OUTPUT_VARIABLE], manifest.documents[0]["spec"]["rayClusterSpec"])
     return manifest
+
+
+def _output_of(choices: Choices) -> dict[str, str]:
+    """For a manifest that the user applies. `submit` has named a folder already."""
+    if not (choices.get("storage") or choices.get("resume")) or OUTPUT_VARIABLE in choices.get("env", {}):
+        return {}
+    name = choices.get("name", DEFAULT_NAME)
+    with choices.naming_the_table():
+        return output_variables(output_folder(choices.get("storage"), name), name, choices.get("resume") and name)
 
 
 def _write(kind: str, choices: Choices, project: Project, push: Push | None) -> Manifest:

@@ -72,6 +72,7 @@ class JobInfo(msgspec.Struct):
     # In milliseconds.
     start_time: int | None = None
     end_time: int | None = None
+    runtime_env: dict[str, Any] | None = None
 
 
 class _Submitted(msgspec.Struct):
@@ -86,19 +87,22 @@ class _Log(msgspec.Struct):
     logs: str
 
 
-class _Node(msgspec.Struct):
+class Node(msgspec.Struct):
     node_id: str
+    node_ip: str = ""
+    is_head_node: bool = False
+    resources_total: dict[str, float] = {}
 
 
 class _Listing(msgspec.Struct):
-    result: list[_Node]
+    result: list[dict[str, Any]]
 
 
 class _Data(msgspec.Struct):
     result: _Listing
 
 
-class _NodesAnswer(msgspec.Struct):
+class _StateAnswer(msgspec.Struct):
     data: _Data
 
 
@@ -119,6 +123,7 @@ class RayApi:
         self, token: Token | None, method: str, path: str, body: bytes | None, **options: Any
     ) -> urllib3.BaseHTTPResponse:
         url, headers = urlsplit(self._url()), {"Authorization": f"Bearer {token.text}"} if token else {}
+        headers |= options.pop("more_headers", {})
         self._pool = self._pool or pool_for(url.scheme, url.netloc, url.netloc, verifies=True)
         try:
             options.setdefault("timeout", _TIMEOUT)
@@ -178,8 +183,11 @@ class RayApi:
     def take_log(self, name: str) -> str:
         """Of a job that has ended. Ray then forgets the job."""
         log = self._ask(_Log, f"/api/jobs/{name}/logs").logs
-        self._request("DELETE", f"/api/jobs/{name}")
+        self.forget(name)
         return log
+
+    def forget(self, name: str) -> None:
+        self._request("DELETE", f"/api/jobs/{name}")
 
     def has_package(self, name: str) -> bool:
         """Asking also keeps it there for some minutes."""
@@ -191,12 +199,28 @@ class RayApi:
     def upload_package(self, name: str, content: bytes) -> None:
         self._request("PUT", f"/api/packages/gcs/{name}", content)
 
-    def live_nodes(self) -> list[str]:
-        query = urlencode({"limit": 10_000, "filter_keys": "state", "filter_predicates": "=", "filter_values": "ALIVE"})
+    def listing(
+        self, kind: type[_Answer], what: str, *filters: tuple[str, str, str], most: int = 10_000
+    ) -> list[_Answer]:
+        """From Ray's state API. A filter is a key, `=` or `!=`, and a value."""
+        names = "filter_keys", "filter_predicates", "filter_values"
+        query = [("limit", most), ("detail", 1), *(pair for each in filters for pair in zip(names, each, strict=True))]
         try:
-            return [node.node_id for node in self._ask(_NodesAnswer, f"/api/v0/nodes?{query}").data.result.result]
-        except Gone:
+            rows = self._ask(_StateAnswer, f"/api/v0/{what}?{urlencode(query)}").data.result.result
+            return [msgspec.convert(row, kind) for row in rows]
+        except (Gone, msgspec.ValidationError):
             raise self._not_rays() from None
+
+    def nodes(self) -> list[Node]:
+        return self.listing(Node, "nodes", ("state", "=", "ALIVE"))
+
+    def live_nodes(self) -> list[str]:
+        return [node.node_id for node in self.nodes()]
+
+    def page(self, path: str, headers: dict[str, str]) -> urllib3.BaseHTTPResponse:
+        """Whatever the dashboard answers, unread."""
+        options = {"more_headers": headers, "preload_content": False, "timeout": _STREAM_TIMEOUT}
+        return self._send_with_token("GET", path, None, **options)
 
     def open_log(self, job: str, node: str, *, follows: bool) -> urllib3.BaseHTTPResponse:
         """From its first byte. One that is followed never ends."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rayflake.deploy.provenance import provenance_variables
+from rayflake.deploy.storage import check_mounted, is_on_a_volume
 from rayflake.jobs.console import say
 from rayflake.jobs.image import BuiltImage, image_for
 from rayflake.jobs.image_files import ImageFiles
@@ -102,6 +103,8 @@ def _ship(request: Request, place: Place, api: RayApi, secrets: dict[str, str]) 
 def start_job(request: Request, place: Place, api: RayApi) -> Record:
     users = _users_runtime_env(request)
     secrets = _secrets_for_pods(request, place)
+    if place.cluster and is_on_a_volume(output := str(request.output)):
+        check_mounted(output, kubectl_for(place.context, place.namespace).get("raycluster", place.cluster)["spec"])
     _check_name_is_free(api, request.name)
     record, shipment = _ship(request, place, api, secrets)
     if not record.is_pushed:

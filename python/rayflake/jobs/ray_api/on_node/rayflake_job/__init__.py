@@ -18,6 +18,16 @@ CONTEXT_FLAG = "--serialized-runtime-env-context"
 
 
 def enter() -> None:
+    _enter_shipped_job()
+    try:
+        from rayflake_node.in_job import install
+    except ImportError:
+        # The project has brought an older rayflake of its own.
+        return
+    install()
+
+
+def _enter_shipped_job() -> None:
     preloaded = os.environ.get("LD_PRELOAD", "").replace(" ", ":").split(":")
     library = next((each for each in preloaded if each.endswith(f"/{LIBRARY}")), None)
     context = next((word for word in sys.orig_argv if word.startswith(CONTEXT_FLAG) and JOB_VARIABLE in word), "")
