@@ -14,8 +14,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.kuberay]
 PAGE = "docs/guides/start.md"
 
 
-def test_from_an_empty_folder_to_a_finished_job(tmp_path, monkeypatch):
-    start, locally, submit, look, again = blocks(PAGE, "sh")
+def test_from_an_empty_folder_to_a_trained_model(tmp_path, monkeypatch):
+    start, locally, submit, look, again, fetch = blocks(PAGE, "sh")
     [script], [table] = blocks(PAGE, "python"), blocks(PAGE, "toml")
     project = tmp_path / "trainer"
     run("bash", "-ec", start, cwd=tmp_path)
@@ -38,3 +38,7 @@ def test_from_an_empty_folder_to_a_finished_job(tmp_path, monkeypatch):
         assert "The job first succeeded." in shown
         assert "after 5 rounds" in shown
         assert "after 50 rounds, f(0.5) = 2.5" in typed(again)
+        model = typed(fetch).splitlines()[-1]
+        predict = f"import xgboost as x; print(x.Booster(model_file='{model}').predict(x.DMatrix([[0.5]]))[0])"
+        predicted = typed(f'rayflake run -- python -c "{predict}"', prefix=laptop.prefix)
+        assert float(predicted) == pytest.approx(2.5, abs=0.05)

@@ -1,6 +1,7 @@
 """Coming back to a job: its record, `list` and `rerun`. A stand-in for kubectl keeps the RayJobs."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -49,7 +50,7 @@ class Desk:
         write_files(self.project, {"pyproject.toml": PROJECT + settings})
 
     def submit(self, *flags, command="python train.py"):
-        return self("submit", "--no-wait", f"--image={IMAGE}", *flags, "--", *command.split()).strip()
+        return self("submit", "--no-wait", "--storage=none", f"--image={IMAGE}", *flags, "--", *command.split()).strip()
 
     def jobs(self, *flags):
         return {job["name"]: job for job in json.loads(self("list", "--json", *flags))["jobs"]}
@@ -111,7 +112,7 @@ def test_a_colleague_lists_the_projects_jobs_and_not_anothers(desk):
 def test_a_rerun_is_the_same_job_whatever_the_folder_holds(desk, by_a_colleague):
     def spec_of(name):
         spec = json.loads(desk.rayjob(name).read_text())["spec"]
-        return json.loads(json.dumps(spec).replace(name, "NAME"))
+        return json.loads(re.sub(rf"{name}(-\d{{8}}-\d{{6}})?", "NAME", json.dumps(spec)))
 
     desk.set(SETTINGS)
     write_files(desk.project, FILES)
