@@ -1,6 +1,7 @@
 """`rayflake run`."""
 
 import argparse
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
@@ -15,7 +16,7 @@ from rayflake.run.container import Container
 from rayflake.run.engine import ENGINES, choose_engine
 from rayflake.run.gpus import WITHOUT_GPUS, gpu_options
 from rayflake.run.host_environments import links_to_environments, shields
-from rayflake.run.identity import identity_for
+from rayflake.run.identity import Identity, identity_for
 from rayflake.run.launch import launch
 from rayflake.run.local_image import local_image
 from rayflake.run.workbench import address_of, as_workbench
@@ -25,6 +26,7 @@ from rayflake_node.generated_modules import WORKSPACE
 from rayflake_node.in_job import ON_NODES, OUTPUT_VARIABLE
 
 _SHELL = ["/bin/bash"]
+_PASSING_OUTPUT = f"--env={OUTPUT_VARIABLE}={ON_NODES}/run"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,9 +68,12 @@ def _container_in(folder: Path, args: argparse.Namespace) -> Container:
     return container
 
 
-def _output_variable(container: Container) -> dict[str, str]:
-    """So that a script that is written for `submit` runs here too."""
-    return {OUTPUT_VARIABLE: f"{WORKSPACE}/ray_results" if container.mounts_project else f"{ON_NODES}/run"}
+def _output_in_project(project: Project, identity: Identity) -> str:
+    """So that a script that is written for `submit` runs here too, and keeps its results."""
+    folder = state_folder(project, "output")
+    if os.geteuid() == 0:
+        os.chown(folder, identity.uid, identity.gid, follow_symlinks=False)
+    return f"--env={OUTPUT_VARIABLE}={WORKSPACE}/{folder.relative_to(project.folder)}"
 
 
 def container_for(project: Project, args: argparse.Namespace) -> Container:
@@ -85,8 +90,8 @@ def _run_as_it_is(image: str, args: argparse.Namespace) -> NoReturn:
     container, engine = _container_in(Path("/workspace"), args), choose_engine(args.engine)
     container = replace(container, command=container.command or _SHELL, mounts_project=False)
     engine.pull(image)
-    known = provenance_variables(commit_of_image(image), image) | _output_variable(container)
-    options = engine.own_options() + [f"--env={name}={value}" for name, value in known.items()]
+    known = provenance_variables(commit_of_image(image), image)
+    options = [*engine.own_options(), _PASSING_OUTPUT, *(f"--env={name}={value}" for name, value in known.items())]
     options += WITHOUT_GPUS if args.no_gpus else gpu_options(engine)
     launch(engine, container.arguments(image, options), container.secrets, {})
 
@@ -99,6 +104,7 @@ def run(args: argparse.Namespace) -> int:
     engine = choose_engine(args.engine)
     if args.as_cluster:
         image, options = local_image(project, args.image, engine, with_its_code=True), engine.own_options()
+        options.append(_PASSING_OUTPUT)
     else:
         state = state_folder(project, "run")
         mounts = shields(project.folder, container.volumes, state)
@@ -106,7 +112,8 @@ def run(args: argparse.Namespace) -> int:
         identity = identity_for(engine, project.folder)
         mounts += image.mounts + identity.account_mounts(state)
         options = engine.own_options() + identity.options + [mount.option for mount in mounts]
-    known = provenance_variables(commit_of(project.folder), image.reference) | _output_variable(container)
+        options.append(_output_in_project(project, identity))
+    known = provenance_variables(commit_of(project.folder), image.reference)
     options += [f"--env={name}={value}" for name, value in known.items()]
     options += WITHOUT_GPUS if args.no_gpus else gpu_options(engine)
     container.make_mount_points()
