@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from rayflake.cli.job_arguments import add_job, job_meant, naming_the_job
+from rayflake.jobs.console import say
 from rayflake.jobs.following import show_log
 
 
@@ -14,6 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     record = job_meant(args)
+    if args.name is None:
+        say(f"Your last job is {record.title}.")
     with naming_the_job(record.title):
         report = show_log(record, sys.stdout.buffer, follows=args.follow)
     if report is None:

@@ -9,6 +9,7 @@ from rayflake.jobs.rerunning import job_to_rerun, request_like
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "rayflake rerun NAME [OPTIONS]"
     parser.add_argument("job", metavar="NAME", help="the job to run again")
     add_running_cluster(parser)
     add_following(parser)

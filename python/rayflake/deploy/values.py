@@ -165,6 +165,8 @@ def toleration(text: str) -> Toleration:
 def entrypoint(text: str) -> str:
     if not text.strip():
         raise UserError("--entrypoint is empty. Use a shell command, such as 'python /workspace/train.py'.")
+    if not is_text(text):
+        raise UserError("the command is not text. Use UTF-8, with no NUL character.")
     refuse_secrets_in("--entrypoint", text)
     return text.strip()
 

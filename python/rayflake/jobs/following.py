@@ -23,10 +23,10 @@ def keep_outcome(runner: Runner, record: Record, report: Report) -> None:
     """Unless the record tells as much already. What `list` keeps of a failed job lacks its last lines."""
     kept = as_kept(record) if report.has_ended else None
     if kept and (not kept.report or (report.last_lines and not kept.report.last_lines)):
-        ended = None
         with suppress(UserError):
-            ended = runner.record_of(record.name).ended
-        keep_record(kept.ended_with(report, ended))
+            # Another machine may have given the name to a later job.
+            if kept.is_same_job(listed := runner.record_of(record.name)):
+                keep_record(kept.ended_with(report, listed.ended))
 
 
 def follow(runner: Runner, record: Record, stream: BinaryIO | None, *, is_submitter: bool) -> Report:

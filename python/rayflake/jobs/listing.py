@@ -53,13 +53,6 @@ def _records_at(place: Place, *, must_answer: bool) -> list[Record]:
         return []
 
 
-def _is_same_job(kept: Record, listed: Record) -> bool:
-    if kept.command is None:
-        # The first release's record, whose time is only its file's.
-        return (kept.name, kept.place) == (listed.name, listed.place)
-    return kept.submitted == listed.submitted
-
-
 def _up_to_date(kept: Record, listed: Record) -> Record:
     if kept.report or not listed.report:
         return kept
@@ -80,7 +73,7 @@ def jobs_of(project: Project, flags: PlaceFlags, *, of_all_projects: bool) -> li
     answers = in_parallel(lambda place: _records_at(place, must_answer=is_named), _places(flags, project, kept))
     others: list[Record] = []
     for listed in (record for records in answers for record in records):
-        if (at := next((at for at, each in enumerate(kept) if _is_same_job(each, listed)), None)) is not None:
+        if (at := next((at for at, each in enumerate(kept) if each.is_same_job(listed)), None)) is not None:
             kept[at] = _up_to_date(kept[at], listed)
         elif is_wanted(listed):
             others.append(listed)

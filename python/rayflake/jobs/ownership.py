@@ -20,7 +20,7 @@ def project_here() -> Project:
 def project_name(project: Project) -> str:
     """The same in a colleague's checkout. A project that has a requirements file alone goes by its folder."""
     is_named = "name" in project.tool("poetry") | project.pyproject.get("project", {})
-    return project.description.name if is_named else project.folder.name
+    return project.description.name if is_named else project.folder.name.encode(errors="replace").decode()
 
 
 def belongs_to(project: Project, record: Record) -> bool:

@@ -66,6 +66,12 @@ class Record(msgspec.Struct, frozen=True):
     def age_key(self) -> float:
         return self.submitted.timestamp() if self.submitted else 0
 
+    def is_same_job(self, listed: "Record") -> bool:
+        if self.command is None:
+            # The first release's record, whose time is only its file's.
+            return (self.name, self.place) == (listed.name, listed.place)
+        return self.submitted == listed.submitted
+
     def ended_with(self, report: Report, when: datetime | None) -> "Record":
         image, commit = self.image or report.image, self.commit or report.commit
         return structs.replace(self, report=report, ended=self.ended or when, image=image, commit=commit)

@@ -5,7 +5,7 @@ from msgspec import structs
 from rayflake.jobs.console import say, warn
 from rayflake.jobs.following import keep_outcome
 from rayflake.jobs.inside.watching import shortages_of
-from rayflake.jobs.job import Gone, Job, Unreachable
+from rayflake.jobs.job import Job
 from rayflake.jobs.places import runner_at
 from rayflake.jobs.record import Record
 from rayflake.jobs.records import as_kept
@@ -34,7 +34,7 @@ def status_of(record: Record) -> Report:
             keep_outcome(runner, record, report := job.report())
             if report.state == "running":
                 report = _with_findings(job, record, report)
-    except (Gone, Unreachable):
+    except UserError:
         if not seen:
             raise
         say("The cluster doesn't tell, so this is from this machine's record.")

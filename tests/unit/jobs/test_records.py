@@ -148,6 +148,24 @@ def test_a_name_is_refused_while_it_is_in_use_and_its_earlier_record_stays(desk)
     assert (again[:-5], desk.jobs()[again]["command"]) == ("nightly-", "python first.py")
 
 
+def test_a_colleagues_later_job_of_that_name_is_not_taken_for_ours(desk, monkeypatch):
+    desk.submit("--name=nightly")
+    desk.rayjob("nightly").unlink()
+    desk.become_a_colleague()
+    desk.end(desk.submit("--name=nightly"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(desk.folder))
+    desk("status", "nightly")
+    assert [job["state"] for job in json.loads(desk("list", "--json"))["jobs"]] == ["succeeded", "unknown"]
+
+
+def test_a_stored_record_with_settings_can_be_run_again(desk):
+    shutil.copytree(TESTS / "fixtures/jobs/with-settings", desk.folder / "rayflake/jobs")
+    spec = json.loads(desk.rayjob(desk("rerun", "tune", "--no-wait").strip()).read_text())["spec"]
+    groups = {each["groupName"]: each["replicas"] for each in spec["rayClusterSpec"]["workerGroupSpecs"]}
+    assert (spec["ttlSecondsAfterFinished"], groups) == (7, {"workers": 3, "cpu": 2})
+    assert (spec["activeDeadlineSeconds"], "env_vars" in spec["runtimeEnvYAML"]) == (3600, True)
+
+
 def test_the_first_releases_records_open_whole(desk):
     kept = shutil.copytree(TESTS / "fixtures/jobs/first-release", desk.folder / "rayflake/jobs")
     # No test may ask whatever listens at this record's address.

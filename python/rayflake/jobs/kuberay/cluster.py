@@ -16,7 +16,7 @@ from rayflake.jobs.outputs.saving import is_saved_whole, needs_saving, save_resu
 from rayflake.jobs.ownership import PROJECT_KEY
 from rayflake.jobs.places import ray_at, runner_at
 from rayflake.jobs.record import Place
-from rayflake.jobs.records import kept_records
+from rayflake.jobs.records import as_kept, kept_records
 from rayflake.jobs.report import Reason
 from rayflake_core.errors import UserError
 
@@ -86,14 +86,13 @@ class RayCluster:
                     job.stop()
                 follow(runner, record, None, is_submitter=False)
 
-    def _save_results(self) -> None:
-        """Of this machine's jobs with no `storage`. Those that it followed to their end are saved already."""
-        own = [each for each in kept_records() if each.place == self._place and needs_saving(each)]
-        if not (own := [each for each in own if not is_saved_whole(each)]) or not self._has_a_head():
+    def _save_results(self, *, only_own: bool) -> None:
+        """Of its jobs with no `storage`. Nothing tells whether a colleague has saved theirs."""
+        if not self._has_a_head():
             return
         with runner_at(self._place) as runner:
-            listed = {each.output for each in runner.records()}
-        for record in (each for each in own if each.output in listed):
+            unsaved = [each for each in runner.records() if needs_saving(each) and not is_saved_whole(each)]
+        for record in (as_kept(each) or each for each in unsaved if as_kept(each) or not only_own):
             if problem := save_results(record, has_ended=True):
                 raise UserError(f"{record.title}: {problem}")
 
@@ -103,7 +102,7 @@ class RayCluster:
         except UserError as error:
             warn(f"the logs of its jobs could not be kept: {error}")
         try:
-            self._save_results()
+            self._save_results(only_own=force)
         except UserError as error:
             if not force:
                 raise UserError(f"{error}\n{self.name} stays up for that. Then --force ends it.") from None

@@ -30,8 +30,12 @@ def _without(settings: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key not in keys}
 
 
+def _as_text(name: str) -> str:
+    return name.encode(errors="replace").decode()
+
+
 def settings_of(choices: Choices, project: Project) -> dict[str, Any]:
-    patches = tuple(_Patch(each.file.name, each.is_shared, each.parts) for each in choices.get("patch", ()))
+    patches = tuple(_Patch(_as_text(each.file.name), each.is_shared, each.parts) for each in choices.get("patch", ()))
     groups = {GROUPS: {name: group.stated for name, group in choices.groups.items()}} if choices.groups else {}
     stated = _without(choices.stated, *_NOT_SETTINGS, "patch", "runtime-env")
     return {
