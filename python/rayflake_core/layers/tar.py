@@ -3,6 +3,7 @@
 import os
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,8 +41,37 @@ def _info(path: str, entry: Entry) -> tarfile.TarInfo:
     return member
 
 
+@lru_cache(maxsize=256)
+def _fields(mode: int, uid: int, gid: int, mtime: float, kind: bytes) -> tuple[bytes, bytes, bytes, int]:
+    """What stands between a header's name, its size, its checksum and its end; and the sum of those bytes."""
+    info = tarfile.TarInfo()
+    info.mode, info.uid, info.gid, info.mtime = mode, uid, gid, mtime
+    block = info.tobuf(tarfile.USTAR_FORMAT)
+    parts = block[100:124], block[136:148], kind + block[157:]
+    return *parts, sum(b"".join(parts) + b" " * 8)
+
+
+def _block(name: bytes, size: int, fields: tuple[bytes, bytes, bytes, int]) -> bytes:
+    owner, time, rest, total = fields
+    octal = b"%011o\0" % size
+    return b"%b%b%b%b%06o\0 %b" % (name.ljust(100, b"\0"), owner, octal, time, total + sum(name + octal), rest)
+
+
 def header_of(info: tarfile.TarInfo) -> bytes:
-    return info.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
+    """Byte for byte tarfile's, which takes ten times as long and is left with the unusual ones."""
+    is_plain = info.type in (tarfile.REGTYPE, tarfile.DIRTYPE) and info.name.isascii() and info.mtime == FILE_TIME
+    has_more = info.pax_headers or info.uname or info.gname or info.linkname or isinstance(info.mtime, float)
+    if has_more or not (is_plain and 0 <= info.uid | info.gid < 8**7 and info.size < 8**11):
+        return info.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
+    name = info.name.encode() + b"/" * (info.type == tarfile.DIRTYPE and not info.name.endswith("/"))
+    block = _block(name[:100], info.size, _fields(info.mode, info.uid, info.gid, info.mtime, info.type))
+    if len(name) <= 100:
+        return block
+    # A record starts with its own length.
+    rest = b" path=%b\n" % name
+    record = b"%d%b" % (len(rest) + len(str(len(rest) + len(str(len(rest))))), rest)
+    extended = _block(b"././@PaxHeader", len(record), _fields(0, 0, 0, 0, tarfile.XHDTYPE))
+    return extended + record + bytes(-len(record) % tarfile.BLOCKSIZE) + block
 
 
 def folders_above(paths: Iterable[str]) -> set[str]:
