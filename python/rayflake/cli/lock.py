@@ -4,7 +4,6 @@ import argparse
 import sys
 
 from rayflake.cli.arguments import add_folder, add_variant
-from rayflake.image.step_locks import lock_steps
 from rayflake.locks.recheck import recheck
 from rayflake.locks.record import FILE_NAME
 from rayflake.locks.renew import Update, renew_with_variants
@@ -34,13 +33,22 @@ def _check(project: Project) -> None:
     recheck(project, planning.lock, planning.checked())
 
 
+def _lock_steps(project: Project, update: Update) -> list[str]:
+    """Only these need Nix."""
+    if not any(step.network for step in project.settings.step):
+        return []
+    from rayflake.image.step_locks import lock_steps
+
+    return lock_steps(project, update)
+
+
 def run(args: argparse.Namespace) -> int:
     # Only to refuse a name that is none: the variants share one file, and are locked together.
     load_project(args.folder, variant=args.variant)
     project = load_project(args.folder)
     if not args.check:
         update = Update(args.update, args.update_all)
-        changes = renew_with_variants(project, update, lambda image: lock_steps(image, update))
+        changes = renew_with_variants(project, update, lambda image: _lock_steps(image, update))
         changes += record_committed(project)
         print("\n".join(changes) or "The locks are up to date; no pin moved.")
         if GitIgnores(project.folder)(FILE_NAME, is_folder=False):

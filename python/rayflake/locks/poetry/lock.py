@@ -4,12 +4,11 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations
 from pathlib import Path
 
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
-from poetry.core.constraints.version import Version, parse_constraint
 
 from rayflake.locks.names import POETRY
 from rayflake.locks.own_layout import POETRY_BACKEND, has_poetrys_own_steps
@@ -42,11 +41,6 @@ def marker_holds(marker: str, target: Target, extras: frozenset[str]) -> bool:
     return marker in ("", "*") or (marker != "<empty>" and Marker(marker).evaluate(target.markers | {"extra": extras}))
 
 
-def _python_range(text: str, file: Path) -> PythonRange:
-    constraint = parse_constraint(text)
-    return PythonRange(text, file, lambda version: constraint.allows(Version.parse(version)))
-
-
 def parse(text: str, path: Path) -> Table:
     lock = parse_toml(text, path, if_broken=RESTORE)
     if "metadata" not in lock or not all({"name", "version"} <= set(entry) for entry in lock.get("package", [])):
@@ -64,12 +58,19 @@ class PoetryLock:
         self.entries = [entry | {"name": normalize_name(entry["name"])} for entry in self._lock.get("package", [])]
         self._folders = [entry for entry in self.entries if entry.get("source", {}).get("type") == "directory"]
         self.places = [self.path, *(project.folder / entry["source"]["url"] for entry in self._folders)]
-        self.pythons = _python_range(self._lock["metadata"].get("python-versions", "*"), self.path)
         self.stale = self._staleness(text) or self._changed_folder()
         poetry = project.tool("poetry")
         groups = ["main", *poetry.get("group", {}), *project.pyproject.get("dependency-groups", {})]
         self._groups = sorted({*map(normalize_name, groups), *(["dev"] if "dev-dependencies" in poetry else [])})
         self._extras = [normalize_name(name) for name in self._lock.get("extras", {})]
+
+    @cached_property
+    def pythons(self) -> PythonRange:
+        # Imported late: every plan reads rayflake's own lock, and few need Poetry's parser.
+        from poetry.core.constraints.version import Version, parse_constraint
+
+        constraint = parse_constraint(text := self._lock["metadata"].get("python-versions", "*"))
+        return PythonRange(text, self.path, lambda version: constraint.allows(Version.parse(version)))
 
     def _staleness(self, text: str) -> str | None:
         metadata, pyproject = self._lock["metadata"], self._project.pyproject

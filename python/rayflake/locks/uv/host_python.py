@@ -1,6 +1,5 @@
 """A Python of the project's version on this machine, which uv needs to lock and to read a source package's metadata."""
 
-import asyncio
 import os
 import sys
 from pathlib import Path
@@ -30,6 +29,9 @@ def python_for(project: Project, versions: list[str]) -> Path:
     prefix = cache / f"python-{versions[0]}-{versions[-1]}"
     finished = prefix / ".finished"
     if not finished.exists():
+        # Imported late: it is slow to load, and no plan needs it.
+        import asyncio
+
         print(f"Getting a Python for uv from conda-forge, into {prefix}", file=sys.stderr)
         try:
             asyncio.run(_install(limits, prefix))

@@ -7,7 +7,8 @@ import sys
 import tempfile
 import tomllib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -23,6 +24,7 @@ from rayflake.locks.selection import RESTORE, Selection
 from rayflake.locks.uv.compile import asking_again
 from rayflake.locks.uv.freshness import is_stale
 from rayflake.locks.uv.host_python import python_for
+from rayflake.locks.uv.release import uv_for
 from rayflake.locks.uv.tool import output_of, run_uv, words_of
 from rayflake.model.package import without_logins
 from rayflake.model.project import PYPROJECT, Project
@@ -58,7 +60,14 @@ class UvLock:
         )
         folders = [(self._root / folder).resolve() for folder in self._folders]
         self.places = [self.path, *folders]
-        verdict = is_stale(project, self.pythons, folders, self._indexes_from_pip())
+        # Once, since it may have to be downloaded.
+        uv_for(project)
+        with ThreadPoolExecutor() as beside:
+            checking = beside.submit(is_stale, project, self.pythons, folders, self._indexes_from_pip())
+            # Its fault comes up again where the packages are asked for.
+            with suppress(UserError):
+                _ = self._exported
+        verdict = checking.result()
         self.is_surely_current = verdict is False
         cause = "the project, or uv's settings, changed since it was written"
         self.stale = f"{self.path} is stale: {cause}. Run `rayflake lock`, or `uv lock`." if verdict else None

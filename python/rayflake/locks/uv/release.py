@@ -1,6 +1,5 @@
 """Which uv runs for a project: the CLI's own, unless `required-version` wants another."""
 
-import importlib.metadata
 import os
 import shutil
 import subprocess
@@ -21,7 +20,7 @@ from rayflake_core.errors import UserError, redact
 
 
 def own_version() -> str:
-    return importlib.metadata.version("uv")
+    return _version_of(find_uv_bin())
 
 
 @cache

@@ -65,7 +65,7 @@ def output_of(result: subprocess.CompletedProcess[str], failure: str) -> str:
 def query_only_python(version: str) -> Iterator[tuple[Path, dict[str, str]]]:
     """Yields its path, and the variables that it needs."""
     with tempfile.TemporaryDirectory() as scratch:
-        program = Path(scratch, "python")
-        program.write_text(f'#!{shutil.which("sh")}\nexec "$REAL_PYTHON" -IS -c "$QUERY" {version} "$0" "$@"\n')
+        program, shell = Path(scratch, "python"), shutil.which("sh") or "/bin/sh"
+        program.write_text(f'#!{shell}\nexec "$REAL_PYTHON" -IS -c "$QUERY" {version} "$0" "$@"\n')
         program.chmod(0o755)
         yield program, {"REAL_PYTHON": sys.executable, "QUERY": _QUERY_ONLY}
