@@ -9,8 +9,7 @@ import pytest
 
 from rayflake.deploy.secret_values import refuse_secret
 from rayflake.model.project import load_project
-from rayflake.plan.code import secrets
-from rayflake.plan.code.secrets import Scan, is_named_like_a_secret, without_address_secrets
+from rayflake.plan.code.secrets import is_named_like_a_secret, without_address_secrets
 from rayflake_core.errors import UserError
 from rayflake_core.secrets import cleared, rule_set
 from rayflake_core.secrets.cleared import Cleared
@@ -130,30 +129,10 @@ def test_an_edit_loads_the_rule_set_only_for_a_new_word_that_looks_random(tmp_pa
     code = f"from a import DeepseekV3ForCausalLM, AutoModelForImageTextToText\nrev = '{made_up_token('wandb-hex')}'\n"
     assert not loads_the_rule_set(code, tmp_path)
     assert loads_the_rule_set(f"{code}run = '{PASSWORD}'\n", tmp_path / "other")
-    monkeypatch.setattr(rule_set, "_cleared", cache(lambda: Cleared("excerpts")))
+    monkeypatch.setattr(rule_set, "_cleared", cache(lambda: Cleared("excerpts", cleared.digest_of_rules())))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert secret_in((code := f"{code}run = '{PASSWORD}'\n").encode()) is None
     assert not loads_the_rule_set(f"{code}print('edited')\n", tmp_path)
-
-
-def test_a_file_is_scanned_once_but_one_with_a_secret_each_time(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    scanned, files = [], {"big.py": b"#" * 2**18, "login.py": made_up_token("github").encode()}
-    monkeypatch.setattr(secrets, "secret_in", lambda content, **more: scanned.append(content) or secret_in(content))
-
-    def scan():
-        scanned.clear()
-        scan = Scan(tmp_path)
-        assert [name for name, content in files.items() if scan.secret_in(name, content)] == ["login.py"]
-        scan.finish()
-        return [name for name, content in files.items() if content in scanned]
-
-    assert (scan(), scan()) == (["big.py", "login.py"], ["login.py"])
-    monkeypatch.setattr(cleared, "digest_of_rules", lambda: b"newer rules".ljust(16))
-    assert scan() == ["big.py", "login.py"]
-    (record,) = tmp_path.glob("rayflake/cleared/*")
-    record.write_bytes(record.read_bytes()[:-3])
-    assert (scan(), scan()) == (["big.py", "login.py"], ["login.py"])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from rayflake.model.project import load_project
-from rayflake.plan.code import copies, reading, unchanged
+from rayflake.plan.code import checks, copies, reading, unchanged
 from rayflake.plan.code.unchanged import Note
 from rayflake.plan.inputs import read_inputs
 from rayflake.plan.outline import outline_of
@@ -45,6 +45,8 @@ def builds(tmp_path, outline, monkeypatch):
     folder, readings = commit_all(write_files(tmp_path / "project", FILES)), []
     (folder / ".rayflake").mkdir()
     monkeypatch.setattr(unchanged, "_WORTH_NOTING", 0)
+    monkeypatch.setattr(checks, "_WORTH_NOTING", 0)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(copies, "Reading", lambda *arguments: readings.append(1) or reading.Reading(*arguments))
 
     def inputs():
@@ -154,6 +156,7 @@ def test_no_change_is_missed(seed, builds, monkeypatch):
         trusted = builds.inputs()
         with monkeypatch.context() as patch:
             patch.setattr(copies, "_note_on", lambda *_: None)
+            patch.setattr(checks.Cleared, "has", lambda *_: False)
             read = outcome(builds.inputs())
         assert outcome(trusted) == read, kind
         assert outcome(settled := builds.settled()) == read, kind
@@ -183,7 +186,7 @@ def test_a_damaged_note_or_another_releases_is_passed_over(builds, monkeypatch):
         note.write_bytes(damaged)
         assert outcome(builds.inputs()) == sound
     assert builds.trusting()
-    monkeypatch.setattr(unchanged, "_digest_of_checks", lambda: b"newer checks")
+    monkeypatch.setattr(unchanged, "digest_of_checks", lambda: b"newer checks")
     assert not builds.trusting()
 
 
@@ -203,6 +206,30 @@ def test_a_file_is_trusted_only_if_its_own_clock_has_moved_on_since(
     (note := Note(load_project(builds.folder), [status], [])).begin()
     note.record("facts")
     assert note.recall(str) == ("facts" if is_trusted else None)
+
+
+def test_a_file_is_scanned_once_but_one_with_a_secret_each_time(builds, monkeypatch, tmp_path):
+    (write_files(builds.folder, {"login.py": made_up_token("github")}) / ".rayflake").rmdir()
+    scanned, real = [], checks.secret_in_file
+    monkeypatch.setattr(checks, "secret_in_file", lambda name, content: scanned.append(name) or real(name, content))
+
+    def scan():
+        scanned.clear()
+        assert "token:login.py" in [each.id for each in builds.inputs().findings]
+        return sorted({"train.py", "login.py"}.intersection(scanned))
+
+    assert (scan(), scan()) == (["login.py", "train.py"], ["login.py"])
+    monkeypatch.setattr(checks, "digest_of_checks", lambda: b"newer rules".ljust(16))
+    assert scan() == ["login.py", "train.py"]
+    (record,) = tmp_path.glob("rayflake/cleared/*")
+    record.write_bytes(record.read_bytes()[:-3])
+    assert (scan(), scan()) == (["login.py", "train.py"], ["login.py"])
+
+
+def test_a_key_that_was_asked_for_stays_out_once_it_is_not(builds):
+    write_files(builds.folder, {"pyproject.toml": '[tool.rayflake]\ninclude = ["conf/key.yaml"]'})
+    assert "conf/key.yaml" in builds.inputs().copies.code
+    assert write_files(builds.folder, FILES) and builds.inputs().files.code.secrets == ["conf/key.yaml"]
 
 
 def test_a_project_with_no_state_folder_gets_none(builds):

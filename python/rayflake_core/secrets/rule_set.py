@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from rayflake_core.secrets.cleared import Cleared
+from rayflake_core.secrets.cleared import Cleared, digest_of, digest_of_rules
 from rayflake_core.secrets.randomness import random_runs
 from rayflake_core.secrets.scanners import Sieve
 
@@ -31,7 +31,7 @@ def _sieve() -> Sieve:
 
 @cache
 def _cleared() -> Cleared:
-    return Cleared("excerpts")
+    return Cleared("excerpts", digest_of_rules())
 
 
 def _excerpts(content: bytes) -> bytes:
@@ -50,7 +50,7 @@ def _excerpts(content: bytes) -> bytes:
 
 def findings_in(content: bytes) -> Iterator[tuple[str, bytes]]:
     """Each one's kind, and the secret."""
-    if not (excerpts := _excerpts(content)) or _cleared().has(excerpts):
+    if not (excerpts := _excerpts(content)) or _cleared().has(digest_of(excerpts)):
         return
     findings = [
         each for each in _sieve().scan(_SIGNED_PICTURE.sub(b"", excerpts)) if each.visible and each.confidence != "low"
@@ -58,5 +58,5 @@ def findings_in(content: bytes) -> Iterator[tuple[str, bytes]]:
     for each in findings:
         yield f"a secret of the kind `{re.sub(r'^.*?[./]|[.][0-9]+$', '', each.rule_id)}`", each.secret.encode()
     # The caller has asked on, so all were placeholders.
-    _cleared().add(excerpts)
+    _cleared().add(digest_of(excerpts))
     _cleared().save()

@@ -2,19 +2,18 @@
 
 import hashlib
 import os
-import shutil
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from rayflake.model.package import FromFile, Package
 from rayflake.model.project import Project
-from rayflake.plan.code.checks import Checks, Reason
-from rayflake.plan.code.findings import git_call_findings
+from rayflake.plan.code.checks import Checks, Reason, digest_of_file
 from rayflake.plan.code.imports import Import, absent_modules, imports_that_name
 from rayflake.plan.code.own_files import OwnFiles
-from rayflake.plan.code.pieces import LARGEST_SMALL, Content, blocks_of
+from rayflake.plan.code.pieces import LARGEST_SMALL, Content
 from rayflake.plan.code.select import Choice
 from rayflake.plan.code.unchanged import signature_of
 from rayflake.plan.outline import Outline
@@ -23,7 +22,7 @@ from rayflake_core.errors import UserError
 from rayflake_core.layers.limits import why_no_layer_holds
 from rayflake_core.layers.tar import Entry
 from rayflake_core.lfs import LARGEST_POINTER, is_lfs_pointer
-from rayflake_core.trees import make_room, plain_mode
+from rayflake_core.trees import plain_mode
 
 # Small files stay in memory, up to this many bytes in all.
 _MOST_IN_MEMORY = 2**27
@@ -88,7 +87,7 @@ class Reading:
             base_digest,
             self._digest.hexdigest(),
             self._dropped,
-            [*self._checks.findings, *git_call_findings(code)],
+            self._checks.findings,
             imports_that_name(absent_modules(files.code), code),
         )
 
@@ -97,26 +96,35 @@ class Reading:
         self.places[place := str(len(self.places) + 1)] = {}
         return place
 
-    def _read(self, file: str | Path, place: str, name: str) -> tuple[Content, os.stat_result]:
-        # Without pathlib and a buffer, which take longer than reading a small file.
-        with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
-            if (status := os.fstat(stream.fileno())).st_size <= LARGEST_SMALL:
-                return stream.read(), status
-            with (copy := make_room(self._folder / place / name)).open("wb") as target:
-                shutil.copyfileobj(stream, target, 2**20)
-        return copy, status
+    def _new_file(self, place: str, name: str) -> Path:
+        """It must replace none: the temporary folder may not tell two names apart that the project's does."""
+        (file := self._folder / place / name).parent.mkdir(parents=True, exist_ok=True)
+        return file
 
-    def _add(self, place: str, name: str, content: Content, mode: int) -> None:
-        size = len(content) if isinstance(content, bytes) else content.stat().st_size
-        self._digest.update(b"%b\0%o\0%d\0" % (os.fsencode(name), mode, size))
-        for block in (content,) if isinstance(content, bytes) else blocks_of(content):
-            self._digest.update(block)
-        if isinstance(content, bytes) and size <= self._room:
-            self._room -= size
-        elif isinstance(content, bytes):
-            (copy := make_room(self._folder / place / name)).write_bytes(content)
-            content = copy
-        if isinstance(content, Path):
+    def _read(self, file: str | Path, place: str, name: str) -> tuple[Content, os.stat_result]:
+        # Without a file object, which takes longer to make than a small file to read.
+        descriptor = os.open(file, os.O_RDONLY)
+        try:
+            size = (status := os.fstat(descriptor)).st_size
+            start = os.read(descriptor, size + 1) if size <= LARGEST_SMALL else b""
+            if len(start) == size:
+                return start, status
+            with (copy := self._new_file(place, name)).open("xb") as target:
+                target.write(start)
+                target.writelines(iter(partial(os.read, descriptor, 2**20), b""))
+            return copy, status
+        finally:
+            os.close(descriptor)
+
+    def _add(self, place: str, name: str, content: Content, digest: bytes, mode: int) -> None:
+        self._digest.update(b"%o\0%b" % (mode, digest))
+        if isinstance(content, bytes) and len(content) <= self._room:
+            self._room -= len(content)
+        else:
+            if isinstance(content, bytes):
+                with (copy := self._new_file(place, name)).open("xb") as target:
+                    target.write(content)
+                content = copy
             content.chmod(mode)
         self.places[place][name] = Entry(content, mode)
 
@@ -136,19 +144,19 @@ class Reading:
                 raise UserError(f"{shown} {why}. Rename it, or add it to `exclude`.")
             if name in choice.links:
                 # Path.readlink would tidy the target.
-                (target := make_room(self._folder / place / name)).symlink_to(link := os.readlink(path))  # noqa: PTH115
+                (target := self._new_file(place, name)).symlink_to(link := os.readlink(path))  # noqa: PTH115
                 self._digest.update(os.fsencode(f"{name}\0link\0{link}\0"))
                 self.places[place][name] = Entry(target)
                 continue
             content, status = self._read(drafts.get(name, path), place, name)
             self.was_steady &= signature_of(status) == signature_of(choice.statuses[name])
-            if reason := self._checks.reason_to_drop(choice, name, content, status):
-                dropped[name] = reason
+            if isinstance(checked := self._checks.checked(choice, name, content, status), str):
+                dropped[name] = checked
                 if isinstance(content, Path):
                     content.unlink()
             else:
                 mode = (choice.statuses[name] if name in drafts else status).st_mode
-                self._add(place, name, self._checks.for_the_image(choice, name, content), plain_mode(mode))
+                self._add(place, name, *checked, plain_mode(mode))
         self._dropped.append(dropped)
         drop(choice, dropped)
         return self.places[place]
@@ -159,7 +167,7 @@ class Reading:
             raise UserError(f"{self._project.file} names the patch {name}, which does not exist. Mend its path.")
         content, _ = self._read(file, place, "patch")
         self._checks.look_for_token(str(file), content)
-        self._add(place, "patch", content, 0o644)
+        self._add(place, "patch", content, digest_of_file("patch", content), 0o644)
 
 
 def drop(choice: Choice, dropped: Mapping[str, Reason]) -> None:

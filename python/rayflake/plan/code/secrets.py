@@ -7,7 +7,6 @@ from rayflake.model.package import without_logins
 from rayflake.plan.code.patterns import RULES, Anywhere
 from rayflake.plan.code.pieces import Content, blocks_of, in_utf8, overlapping, start_of
 from rayflake_core.secrets.addresses import without_query_secrets
-from rayflake_core.secrets.cleared import Cleared
 from rayflake_core.secrets.rule import UTF16_MARKS, Secret, is_text, secret_in
 
 _is_private = Anywhere(RULES["private"])
@@ -19,9 +18,6 @@ _END_OF_BACKUP = re.compile(f"(?:{RULES['endOfBackup']})$")
 _LARGEST_CERTIFICATE = 2**22
 _LOGIN = re.compile(r"://[^/\s\"']*@")
 _REQUIREMENT_WITH_ADDRESS = re.compile(rb"(?m)^(?:-[eif]|--[a-z-]+|[\w.\[\],-]+ ?@)[ =]*[a-z+]+://")
-# Less is scanned again sooner than it is noted.
-_WORTH_NOTING = 2**18
-_LEAST_WORK = 2**8
 
 
 def _is_certificate(file: Path) -> bool:
@@ -65,31 +61,14 @@ def without_address_secrets(text: str) -> str:
     return without_query_secrets(without_logins(text) if _LOGIN.search(text) else text)
 
 
-class Scan:
-    """Looks into those of a project's files that it has not cleared before."""
-
-    def __init__(self, project_folder: Path) -> None:
-        self._cleared, self._scanned = Cleared(str(project_folder)), 0
-
-    def secret_in(self, name: str, content: Content) -> Secret | None:
-        if isinstance(content, bytes):
-            return self._secret_in(content, is_lock=_is_lock(name))
-        start, blocks = start_of(content), blocks_of(content)
-        is_utf16 = start.startswith(UTF16_MARKS)
-        is_lock = _is_lock(name) or not (is_utf16 or is_text(start))
-        for lines_above, piece in overlapping(in_utf8(blocks) if is_utf16 else blocks):
-            if secret := self._secret_in(piece, is_lock=is_lock):
-                return secret._replace(line=lines_above + secret.line)
-        return None
-
-    def _secret_in(self, content: bytes, *, is_lock: bool) -> Secret | None:
-        if self._cleared.has(kind := b"%d" % is_lock, content):
-            return None
-        if not (secret := secret_in(content, is_lock=is_lock)):
-            self._cleared.add(kind, content)
-            self._scanned += max(len(content), _LEAST_WORK)
-        return secret
-
-    def finish(self) -> None:
-        if self._scanned >= _WORTH_NOTING:
-            self._cleared.save()
+def secret_in_file(name: str, content: Content) -> Secret | None:
+    if isinstance(content, bytes):
+        return secret_in(content, is_lock=_is_lock(name))
+    start, blocks = start_of(content), blocks_of(content)
+    is_utf16 = start.startswith(UTF16_MARKS)
+    # Whether it is text is for its start to say, and not each piece's.
+    is_lock = _is_lock(name) or not (is_utf16 or is_text(start))
+    for lines_above, piece in overlapping(in_utf8(blocks) if is_utf16 else blocks):
+        if secret := secret_in(piece, is_lock=is_lock):
+            return secret._replace(line=lines_above + secret.line)
+    return None

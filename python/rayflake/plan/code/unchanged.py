@@ -10,18 +10,14 @@ import marshal
 import os
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cache
 from operator import attrgetter
-from pathlib import Path
 from typing import Generic, TypeVar
 
 import msgspec
 
-import rayflake_core
-from rayflake.data import DATA
 from rayflake.files import write_atomically
 from rayflake.model.project import STATE_FOLDER, Project
-from rayflake_core.secrets.cleared import digest_of_rules
+from rayflake.plan.code.checks import digest_of_checks
 
 _Facts = TypeVar("_Facts")
 
@@ -29,14 +25,6 @@ signature_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino", "st
 
 # In bytes. Less is read again in a few hundredths of a second.
 _WORTH_NOTING, _WORK_OF_A_FILE = 2**23, 2**13
-
-
-@cache
-def _digest_of_checks() -> bytes:
-    here, core = Path(__file__).parent, Path(rayflake_core.__file__).parent
-    sources = [*here.glob("*.py"), *core.glob("*.py"), *core.glob("layers/*.py"), DATA.parent / "model/package.py"]
-    files = sorted([*sources, DATA / "files.json"])
-    return hashlib.sha256(b"\0".join([digest_of_rules(), *map(Path.read_bytes, files)])).digest()
 
 
 class Note(Generic[_Facts]):
@@ -51,7 +39,7 @@ class Note(Generic[_Facts]):
         self._begun: os.stat_result | None = None
         # Its format 2 writes equal values alike, and is many times quicker than JSON.
         self._key = hashlib.sha256(
-            _digest_of_checks() + marshal.dumps([context, list(map(signature_of, statuses))], 2)
+            digest_of_checks() + marshal.dumps([context, list(map(signature_of, statuses))], 2)
         ).digest()
 
     @staticmethod
