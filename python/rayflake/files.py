@@ -1,11 +1,13 @@
 """Where a user's files are kept, and replacing one so that a failure leaves the old one whole."""
 
 import os
-import re
 import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+# On Linux it leads into /proc and holds links. On macOS it does neither.
+_DESCRIPTORS = Path("/dev/fd")
 
 
 def state_home() -> Path:
@@ -33,12 +35,11 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def _own_descriptor(path: Path) -> int | None:
     """The one that /dev/stdout or /dev/fd/N stands for. The file behind it may hold other output too."""
-    while path.is_symlink():
-        path = path.parent.resolve() / path.name
-        if found := re.fullmatch(rf"{Path('/proc/self').resolve()}/fd/([0-9]+)", str(path)):
-            return int(found[1])
-        path = path.parent / path.readlink()
-    return None
+    while (folder := path.parent.resolve()) != _DESCRIPTORS.resolve():
+        if not path.is_symlink():
+            return None
+        path = folder / path.readlink()
+    return int(path.name)
 
 
 def _replace(target: Path, content: bytes, old: os.stat_result | None) -> None:

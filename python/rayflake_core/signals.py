@@ -5,6 +5,7 @@ A terminal sends Ctrl-C to a whole process group. `kill`, a CI runner and a cont
 
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -14,19 +15,32 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
+_IS_LINUX = sys.platform == "linux"
 _PR_SET_CHILD_SUBREAPER = 36
 # Together they stay below the 10 s after which Docker and most runners kill.
 _CHILDRENS_SECONDS, _OWN_SECONDS = 4, 4
 
 
+def _processes() -> Iterator[tuple[int, int, bytes]]:
+    """Each with its parent and its state. macOS has no /proc, and a container may have no ps."""
+    if _IS_LINUX:
+        for file in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError, ValueError):
+                state, parent, *_ = file.read_bytes().rpartition(b")")[2].split()
+                yield int(file.parent.name), int(parent), state
+        return
+    command = ["/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "stat="]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as ps:
+        rows = map(bytes.split, ps.communicate()[0].splitlines())
+    yield from ((int(pid), int(parent), state) for pid, parent, state in rows if int(pid) != ps.pid)
+
+
 def _descendants() -> list[int]:
     """Parents first, so that a shell is gone before it can start its next command."""
     children = defaultdict(list)
-    for file in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError, ValueError):
-            state, parent, *_ = file.read_bytes().rpartition(b")")[2].split()
-            if state != b"Z":
-                children[int(parent)].append(int(file.parent.name))
+    for pid, parent, state in _processes():
+        if not state.startswith(b"Z"):
+            children[parent].append(pid)
     found = [os.getpid()]
     for pid in found:
         found += children.pop(pid, [])
@@ -40,7 +54,7 @@ def _send(number: int, pids: Iterable[int]) -> None:
 
 
 def _end_descendants(seconds: float) -> None:
-    if sys.platform == "linux":
+    if _IS_LINUX:
         import ctypes
 
         # A process whose parent ends then stays ours.

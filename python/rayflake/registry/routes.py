@@ -14,7 +14,13 @@ from rayflake.model.reading import toml_if_there
 from rayflake.registry.faults import AT_ONCE, RegistryError
 from rayflake.registry.reference import Reference
 
-_CERTIFICATE_FOLDERS = ("~/.config/containers/certs.d", "/etc/containers/certs.d", "/etc/docker/certs.d")
+# The last is Docker Desktop's.
+_CERTIFICATE_FOLDERS = (
+    "~/.config/containers/certs.d",
+    "/etc/containers/certs.d",
+    "/etc/docker/certs.d",
+    "~/.docker/certs.d",
+)
 _BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
 _POOL = {"maxsize": 2 * AT_ONCE, "blocksize": 2**20}
 

@@ -1,5 +1,6 @@
 """Which paths git tracks, ignores, or leaves out of an archive. The patterns hold with no repository too."""
 
+import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from rayflake_core.layers.tar import folders_above
 
 # Each with the folder that it starts at. The nearest comes last.
 _Specs = tuple[tuple[str, IgnoreFile], ...]
+_ENCRYPTS = r"filter=(git-|trans)?crypt(-.*)?"
 _ATTRIBUTES = re.compile(r'\s*(?:"(?P<quoted>[^"]*)"|(?P<plain>[^#!\s]\S*))(?P<attributes>.*)')
 
 
@@ -24,8 +26,8 @@ def _patterns_for(name: str, setting: str, lines: list[str]) -> list[str]:
     ]
 
 
-def _with(specs: _Specs, folder: Path, lines: list[str]) -> _Specs:
-    return (*specs, (str(folder), IgnoreFile(lines))) if lines else specs
+def _with(specs: _Specs, folder: Path, lines: list[str], *, ignores_case: bool = False) -> _Specs:
+    return (*specs, (str(folder), IgnoreFile(lines, ignores_case=ignores_case))) if lines else specs
 
 
 def _match(specs: _Specs, path: str, *, is_folder: bool) -> bool:
@@ -54,13 +56,15 @@ class _Scope:
     def entering(self, folder: Path) -> "_Scope":
         above, is_ignored = self, self.matches(str(folder), is_folder=True)
         if repository := Repository.at(folder):
-            above, is_ignored = _Scope(repository, _with((), folder, repository.excludes())), False
+            excludes = _with((), folder, repository.excludes(), ignores_case=repository.ignores_case)
+            above, is_ignored = _Scope(repository, excludes), False
+        ignores_case = bool(above.repository and above.repository.ignores_case)
         attributes = lines_of(folder / ".gitattributes")
         return _Scope(
             above.repository,
-            _with(above.ignored, folder, lines_of(folder / ".gitignore")),
+            _with(above.ignored, folder, lines_of(folder / ".gitignore"), ignores_case=ignores_case),
             _with(above.unexported, folder, _patterns_for("export-ignore", "export-ignore", attributes)),
-            _with(above.encrypted, folder, _patterns_for("filter", r"filter=(git-|trans)?crypt(-.*)?", attributes)),
+            _with(above.encrypted, folder, _patterns_for("filter", _ENCRYPTS, attributes), ignores_case=ignores_case),
             is_ignored,
         )
 
@@ -103,6 +107,14 @@ class GitIgnores:
         """A folder is tracked if it holds a tracked file. With no repository, all is that isn't ignored."""
         scope = self._scope_of(path.rpartition("/")[0])
         return scope.repository is None or scope.repository.tracks(self._start + path)
+
+    def respelt(self, folder: str, names: Collection[str]) -> dict[str, str]:
+        """git's own names for those in the folder that the disk spells otherwise. A clone on Linux has these."""
+        repository, start = self._scope_of(folder).repository, f"{self._start}{folder}/" if folder else self._start
+        if not (repository and repository.may_spell_otherwise):
+            return {}
+        gits = {name: (repository.spelling_of(start + name) or name).rpartition("/")[2] for name in names}
+        return {name: other for name, other in gits.items() if other not in names and os.path.lexists(start + other)}
 
     def encrypts(self, path: str) -> bool:
         """With git-crypt or transcrypt, which leave the file in the clear in a checkout."""

@@ -2,8 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
@@ -23,19 +24,34 @@ def _from_the_top(line: str) -> str:
     return f"{sign}/top/" + re.sub(r"(?:^|(?<=/))\*\*(/?)$", r"**/*\1", body)
 
 
+@cache
+def _compiled(line: str) -> tuple[bool, re.Pattern[str]] | None:
+    """Whether it ignores, and what. None for a line that git cannot read, and so passes over."""
+    # Python warns of some sets of characters that git takes as they are.
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError, re.error):
+        pattern = GitIgnoreBasicPattern(_from_the_top(line))
+        return (bool(pattern.include), pattern.regex) if pattern.regex else None
+    return None
+
+
+def _word_of(line: str) -> str:
+    """One that every path holds which the line matches."""
+    return max(re.findall(r"[\w.-]+", re.split(r"[\[\\]", line)[0]), key=len, default="")
+
+
 class IgnoreFile:
     """Like git, it judges a path by itself. pathspec alone would let a folder's pattern speak for all below it."""
 
-    def __init__(self, lines: Iterable[str]) -> None:
-        self._patterns: list[GitIgnoreBasicPattern] = []
-        # Python warns of some sets of characters that git takes as they are.
-        with warnings.catch_warnings(action="ignore"):
-            for line in (line for line in lines if not line.startswith("#")):
-                # git passes over a line that it cannot read.
-                with suppress(ValueError, re.error):
-                    self._patterns.insert(0, GitIgnoreBasicPattern(_from_the_top(line)))
+    def __init__(self, lines: Sequence[str], *, ignores_case: bool = False) -> None:
+        self._fold = str.lower if ignores_case else str
+        # The words spare most lines the time that Python takes to compile them.
+        patterns = (self._fold(line) for line in reversed(lines) if line and not line.startswith("#"))
+        self._lines = [(_word_of(line), line) for line in patterns]
 
     def verdict(self, path: str, *, is_folder: bool) -> bool | None:
         """Whether the last line that matches ignores it. None where none does."""
-        whole = f"top/{path}" + "/" * is_folder
-        return next((each.include for each in self._patterns if each.regex and each.regex.fullmatch(whole)), None)
+        whole = self._fold(f"top/{path}") + "/" * is_folder
+        for word, line in self._lines:
+            if word in whole and (pattern := _compiled(line)) and pattern[1].fullmatch(whole):
+                return pattern[0]
+        return None

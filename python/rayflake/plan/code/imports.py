@@ -47,6 +47,13 @@ def _parsed(content: bytes) -> ast.AST:
         return ast.Module([], [])
 
 
+def _is_spelt_so(root: Path, file: str) -> bool:
+    """A Mac's disk has a Model.py wherever it has a model.py. For Python, and in the image, it has not."""
+    places = [Path(file), *Path(file).parents[:-1]]
+    named = (root / each for each in places if each.name != "..")
+    return (root / file).is_file() and all(each in each.parent.iterdir() for each in named)
+
+
 def _lacking(root: Path, start: str, dotted: str, taken: set[str]) -> str | None:
     """The file or package that the name leads to from the folder `start`, if the project has it and the image not."""
     for name in dotted.split("."):
@@ -54,7 +61,7 @@ def _lacking(root: Path, start: str, dotted: str, taken: set[str]) -> str | None
         if f"{start}.py" in taken:
             return None
         for file in (f"{start}/__init__.py", f"{start}.py"):
-            if file not in taken and (root / file).is_file():
+            if file not in taken and _is_spelt_so(root, file):
                 return file if start in taken else file.removesuffix("/__init__.py")
     return None
 

@@ -109,6 +109,9 @@ class _Selection:
 
     def walk(self, folder: _Folder, coming: Collection[os.DirEntry[str]] = ()) -> None:
         entries = {entry.name: entry for entry in (*coming, *os.scandir(self._choice.root / folder.path))}
+        for git in (each for each in folder.ignores if isinstance(each, GitIgnores)):
+            for name, gits in git.respelt(folder.path, entries).items():
+                entries[gits] = entries.pop(name)
         if folder.path:
             in_package = folder.in_package or _is_package(self._choice.root, folder.path)
             is_output = any(mark in entries for mark in RULES["marksOfOutput"])
