@@ -1,11 +1,14 @@
 """The command line: a module for each command."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
 from rayflake_core.command_line import Command, run_command
 from rayflake_node.commands import COMMANDS as NODE_COMMANDS
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _SUMMARIES = {
     "init": "make a project that starts from the stock image",
     "lock": "bring a project's locks up to date",
@@ -35,4 +38,7 @@ COMMANDS = {name: Command(f"{__name__}.{name}", summary) for name, summary in _S
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Python would search the imported modules for garbage over and over, and once more as it ends.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     return run_command(COMMANDS, sys.argv[1:] if argv is None else argv)

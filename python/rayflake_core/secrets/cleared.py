@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 _SIZE = 16
-_LARGEST_FILE = 2**21
+_LARGEST_FILE = 2**22
 
 
 def digest_of(text: bytes) -> bytes:

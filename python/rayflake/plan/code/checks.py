@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -12,6 +12,7 @@ import rayflake_core
 from rayflake.data import DATA
 from rayflake.model.project import PYPROJECT, Project
 from rayflake.plan.code.findings import git_call_findings
+from rayflake.plan.code.imports import Import, absent_modules, imports_that_name
 from rayflake.plan.code.manifest_table import without_manifest_table
 from rayflake.plan.code.outputs import is_own_output, own_output_streams
 from rayflake.plan.code.own_files import OwnFiles
@@ -23,7 +24,7 @@ from rayflake.plan.outline import Outline
 from rayflake_core.audit.finding import Finding
 from rayflake_core.layers.tar import Entry
 from rayflake_core.lfs import is_lfs_pointer
-from rayflake_core.secrets.cleared import Cleared, digest_of_rules
+from rayflake_core.secrets.cleared import Cleared, digest_of, digest_of_rules
 from rayflake_core.secrets.shapes import holds_private_key
 
 # The list of a `Choice` that a file goes to instead.
@@ -137,6 +138,20 @@ class Checks:
         if secret := secret_in_file(file.rpartition("/")[2], content):
             fix = "Take it out, and have the code read it from a variable; or add the file to `exclude`."
             self._stop_at("token", file, f"holds {secret.kind} in line {secret.line}. {fix}")
+
+    def imports_in(self, code: Mapping[str, Entry], digests: Mapping[str, bytes]) -> dict[str, list[Import]]:
+        """Those that may be of a module which the image lacks, by the file."""
+        found, words = {}, absent_modules(self._files.code)
+        question = digest_of(" ".join(words).encode())
+        for name in (name for name in digests if name.endswith(".py")) if words else ():
+            if self._cleared.has(key := digest_of(question + digests[name])):
+                continue
+            if imports := imports_that_name(words, code[name]):
+                found[name] = imports
+            else:
+                self._cleared.add(key)
+                self._work += self._files.code.statuses[name].st_size
+        return found
 
     def finish(self) -> None:
         if self._work >= _WORTH_NOTING:

@@ -5,6 +5,7 @@ import posixpath
 import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from rayflake.model.project import Project
@@ -49,9 +50,10 @@ def _parsed(content: bytes) -> ast.AST:
 
 def _is_spelt_so(root: Path, file: str) -> bool:
     """A Mac's disk has a Model.py wherever it has a model.py. For Python, and in the image, it has not."""
-    places = [Path(file), *Path(file).parents[:-1]]
-    named = (root / each for each in places if each.name != "..")
-    return (root / file).is_file() and all(each in each.parent.iterdir() for each in named)
+    if not (root / file).is_file():
+        return False
+    named = (root / each for each in (Path(file), *Path(file).parents[:-1]) if each.name != "..")
+    return all(each in each.parent.iterdir() for each in named)
 
 
 def _lacking(root: Path, start: str, dotted: str, taken: set[str]) -> str | None:
@@ -103,23 +105,25 @@ def _fix_for(module: str, code: Choice) -> str:
     return f'Take it in with include = ["{USUAL_FILES}", "{module}"] under [tool.rayflake].'
 
 
-def absent_modules(code: Choice) -> list[str]:
+def absent_modules(code: Choice) -> tuple[str, ...]:
     """The last names of the files and folders that stay out, and that Python could import."""
     absent = (
         name for name in {*code.left, *code.excluded, *code.secrets, *code.pointers} if name.endswith((".py", "/"))
     )
     stems = {name.rstrip("/").removesuffix("/__init__.py").rpartition("/")[2].removesuffix(".py") for name in absent}
-    return sorted(filter(str.isidentifier, stems))
+    return tuple(sorted(filter(str.isidentifier, stems)))
 
 
-def imports_that_name(words: Sequence[str], files: Mapping[str, Entry]) -> dict[str, list[Import]]:
-    """All imports of each file in which one may have one of the words."""
-    if not words:
-        return {}
-    # So that few files need parsing.
-    mentions = re.compile(rf"(?:import|from)\b(?:[^\n(]*|[^\n(]*\([^)]*)\b(?:{'|'.join(words)})\b".encode()).search
-    sources = ((name, small_content(entry)) for name, entry in files.items() if name.endswith(".py"))
-    return {name: list(_imports_in(_parsed(text))) for name, text in sources if text and mentions(text)}
+@cache
+def _mention_of(words: tuple[str, ...]) -> re.Pattern[bytes]:
+    """So that few files need parsing."""
+    return re.compile(rf"(?:import|from)\b(?:[^\n(]*|[^\n(]*\([^)]*)\b(?:{'|'.join(words)})\b".encode())
+
+
+def imports_that_name(words: tuple[str, ...], entry: Entry) -> list[Import]:
+    if not ((text := small_content(entry)) and _mention_of(words).search(text)):
+        return []
+    return [each for each in _imports_in(_parsed(text)) if not set(each[1].split(".")).isdisjoint(words)]
 
 
 def import_findings(

@@ -11,7 +11,7 @@ import msgspec
 from rayflake.model.package import FromFile, Package
 from rayflake.model.project import Project
 from rayflake.plan.code.checks import Checks, Reason, digest_of_file
-from rayflake.plan.code.imports import Import, absent_modules, imports_that_name
+from rayflake.plan.code.imports import Import
 from rayflake.plan.code.own_files import OwnFiles
 from rayflake.plan.code.pieces import LARGEST_SMALL, Content
 from rayflake.plan.code.select import Choice
@@ -36,7 +36,7 @@ class Facts(msgspec.Struct, frozen=True):
     # For each of `OwnFiles.choices`, the files that their content rules out.
     dropped: list[dict[str, Reason]]
     findings: list[Finding]
-    # Of the files that may import a module which the image lacks.
+    # Those that may be of a module which the image lacks, by the file.
     imports: dict[str, list[Import]]
 
 
@@ -67,6 +67,7 @@ class Reading:
         self._project, self._folder, self._checks = project, folder, Checks(project, outline, files)
         self._digest, self._room = hashlib.sha256(), _MOST_IN_MEMORY
         self._dropped: list[dict[str, Reason]] = []
+        self._code, self._digests_of_code = files.code, dict[str, bytes]()
         self.places: dict[str, dict[str, Entry]] = {}
         # Whether each file was still the one that was chosen.
         self.was_steady = True
@@ -82,14 +83,9 @@ class Reading:
             self._copy(files.own_source, code)
         for package, file in archives_of(project, outline).items():
             _check_archive(package, file)
+        imports = self._checks.imports_in(code, self._digests_of_code)
         self._checks.finish()
-        self.facts = Facts(
-            base_digest,
-            self._digest.hexdigest(),
-            self._dropped,
-            self._checks.findings,
-            imports_that_name(absent_modules(files.code), code),
-        )
+        self.facts = Facts(base_digest, self._digest.hexdigest(), self._dropped, self._checks.findings, imports)
 
     def _new_place(self) -> str:
         self._digest.update(b"\0next\0")
@@ -157,6 +153,8 @@ class Reading:
             else:
                 mode = (choice.statuses[name] if name in drafts else status).st_mode
                 self._add(place, name, *checked, plain_mode(mode))
+                if choice is self._code:
+                    self._digests_of_code[name] = checked[1]
         self._dropped.append(dropped)
         drop(choice, dropped)
         return self.places[place]
