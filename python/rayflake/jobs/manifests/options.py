@@ -48,7 +48,7 @@ DEFAULT_WORKERS = 2
 
 
 class Form(Enum):
-    """The values are the names in settings.schema.json."""
+    """How its value is written. model/manifest_keys.py has the same for each key."""
 
     TEXT = "text"
     COUNT = "count"
