@@ -133,7 +133,7 @@ def test_kubectl_reads_a_name_as_text(node, image, name):
     assert f"rayjob.ray.io/{name} created" in node.apply(text, "--dry-run=server").stdout
 
 
-def test_pods_with_every_option_meet_the_restricted_level(node, image):
+def test_pods_with_every_option_meet_the_restricted_level(node, image, data):
     text = manifest_text("rayjob", EFA_IMAGE, "--instance-type=p5.48xlarge", *EVERY_OPTION)
     job = next(yaml.safe_load_all(text))["spec"]
     groups = job["rayClusterSpec"]["headGroupSpec"], *job["rayClusterSpec"]["workerGroupSpecs"]
