@@ -14,5 +14,5 @@
 
   imagesOf = project: builtins.listToAttrs (map
     (kind: { name = "${kind}-image"; value = buildImage project kind; })
-    (builtins.attrNames project.plan.images.kinds));
+    (builtins.attrNames project.recipes.images));
 }

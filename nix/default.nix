@@ -22,8 +22,8 @@ let
     repositoryAround = call ./project/repository-around.nix;
     onPlanner = call ./project/on-planner.nix;
     plannerSource = call ./project/planner-source.nix;
-    stock = scope.projectFrom scope.stockPlans.image scope.stockPlans.sources;
-    stockWith = groups: scope.projectFrom (scope.stockPlans.withGroups groups) scope.stockPlans.sources;
+    stock = scope.projectFrom { plan = scope.stockPlans.image; inherit (scope.stockPlans) recipes sources; };
+    stockWith = groups: scope.projectFrom { plan = scope.stockPlans.withGroups groups; inherit (scope.stockPlans) sources; };
 
     # From a plan to packages
     sourcesIn = call ./project/sources.nix;
@@ -34,29 +34,16 @@ let
     sourceOf = call ./python/source.nix;
     rustFor = call ./python/rust.nix;
     backendSpec = call ./python/backend-spec.nix;
-    checkNeeds = call ./python/check-needs.nix;
+    supplyOf = call ./python/supply.nix;
     installEditable = call ./python/install-editable.nix;
     buildWheel = call ./python/build-wheel.nix;
     installWheel = call ./python/install-wheel.nix;
     pythonEnv = call ./python/env.nix;
     pkgsFor = call ./pkgs;
 
-    # From packages to an image
-    imagePart = call ./image/part.nix;
-    buildLayer = call ./image/layer.nix;
-    packageLayers = call ./image/package-layers.nix;
-    efaStack = call ./image/efa.nix;
-    addedFiles = call ./image/added-files.nix;
-    loaderIndex = call ./image/loader-index.nix;
-    commandLayer = call ./image/commands.nix;
-    rootfs = call ./image/rootfs.nix;
-    imageEnvironment = call ./image/environment.nix;
-    stepLayers = call ./image/steps.nix;
-    imageConfig = call ./image/config.nix;
-    inventoryOf = call ./image/inventory.nix;
-    audit = call ./image/audit.nix;
+    # From recipes to an image
+    imageLayers = call ./image/layers.nix;
     copyCommands = call ./image/copy.nix;
-    buildSbom = call ./image/sbom.nix;
     codeLayer = call ./image/code.nix;
     buildImage = call ./image;
 

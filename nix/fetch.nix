@@ -1,10 +1,10 @@
 # fetch { kind, file, sha256, ... } downloads one artifact. python/rayflake_builders/fetch/download.py has the kinds.
 # With `narHash` for `sha256`, the artifact is a folder. `rayflake fetch` reads the spec from the derivation.
-{ lib, runPython, seed }:
+{ lib, runPython }:
 artifact: runPython {
   name = lib.storeName artifact.file;
   module = "rayflake_builders.fetch.download";
-  spec = artifact // { libraries = [ seed.fetcher ]; };
+  spec = artifact;
   outputHash = artifact.narHash or artifact.sha256;
   outputHashAlgo = "sha256";
   outputHashMode = if artifact ? narHash then "recursive" else "flat";

@@ -2,7 +2,6 @@
 { lib }:
 {
   system = "x86_64-linux";
-  ociArch = "amd64";
 
   # releaseOf "12.8.90" == "12.8"
   releaseOf = version: builtins.concatStringsSep "." (lib.take 2 (builtins.splitVersion version));

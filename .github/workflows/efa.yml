@@ -2,10 +2,10 @@ name: Build the EFA images
 
 on:
   pull_request:
-    paths: [nix/**, plans/**, python/rayflake_builders/**, python/rayflake_core/**, .github/workflows/efa.yml]
+    paths: [nix/**, plans/**, python/rayflake_builders/**, python/rayflake_core/**, python/rayflake_make/**, .github/workflows/efa.yml]
   push:
     branches: [main]
-    paths: [nix/**, plans/**, python/rayflake_builders/**, python/rayflake_core/**, .github/workflows/efa.yml]
+    paths: [nix/**, plans/**, python/rayflake_builders/**, python/rayflake_core/**, python/rayflake_make/**, .github/workflows/efa.yml]
   # Their sources are upstream's own archives, which can move or vanish with no change here.
   schedule:
     - cron: "41 3 * * 3"

@@ -18,7 +18,7 @@ let
 in
 {
   lint = check "lint" wholeCheckout { path = [ shells.tools.env tools.linters tools.go ]; };
-  types = check "types" [ "python" "nix/checks" "nix/image/workbench.py" "pyproject.toml" ] { };
+  types = check "types" [ "python" "nix/checks" "pyproject.toml" ] { };
   unit = check "unit" wholeCheckout { };
   nix = check "nix" [ "tests/nix" "python" "plans" "nix/pkgs" "nix/tools" "pyproject.toml" "poetry.lock" "rayflake.lock" ] { answers = toJSON nixTests; passAsFile = [ "answers" ]; };
 

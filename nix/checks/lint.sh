@@ -7,7 +7,7 @@ ruff format --no-cache --check .
 
 {
   find . -name '*.sh'
-  grep -rlE '^#!.*\b(ba)?sh\b' bootstrap .ci .github nix/image/rootfs
+  grep -rlE '^#!.*\b(ba)?sh\b' bootstrap .ci .github python/rayflake_make/data/rootfs
 } | sort -u | xargs shellcheck
 
 find .github/workflows examples/ci/github.yml -name '*.yml' -exec actionlint {} +

@@ -17,7 +17,7 @@ def main(image: str) -> None:
     for what, value, limit in measures:
         print(f"{value:,} {what}")
         if value > limit:
-            sys.exit(f"rayflake: the limit is {limit:,}. See data/layers.json and nix/image/unused-files.nix.")
+            sys.exit(f"rayflake: the limit is {limit:,}. See data/layers.json and python/rayflake_make/unused.py.")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 # The plugin through which NCCL reaches libfabric, and so EFA.
-{ lib, autotools, buildFromSource, cuda, gdrcopy, libfabric, project
+{ lib, autotools, buildFromSource, cuda, efaParts, gdrcopy, libfabric, project
 , releases, release ? releases.aws-ofi-nccl
 }:
 let
-  prefix = "/opt/amazon/ofi-nccl";
+  inherit (efaParts.aws-ofi-nccl) prefix;
 
   options = [
     "--prefix=${prefix}" "--libdir=${prefix}/lib64" "--disable-tests"
@@ -18,8 +18,7 @@ let
 in
 buildFromSource {
   name = "aws-ofi-nccl";
-  inherit prefix release;
-  license = "Apache-2.0";
+  inherit release;
   inputs = [ libfabric cuda autotools ];
   against = { inherit cuda gdrcopy libfabric; inherit (project.native.packages) libhwloc; };
   steps = [

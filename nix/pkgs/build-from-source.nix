@@ -1,12 +1,13 @@
-# buildFromSource { ... }: an upstream release, compiled for `prefix` in the image. The result holds that prefix's files.
+# buildFromSource { ... }: an upstream release, compiled for its prefix in the image. The result holds that prefix's files.
 #   release  { version, file, url } with the file's `sha256`, or with the `narHash` of its unpacked folder
 #   steps    shell lines that build it and install it below $DESTDIR
 #   inputs   folders whose bin/ is on PATH, and whose lib/ the image will have too
 #   against  the parts and native packages that it is compiled against, by name; built-with.json has their versions
 #   expect   what its files must be like; python/rayflake_builders/pkgs/checks.py has the keys
-{ lib, fetch, project, runPython, runScript, tools }:
-{ name, release, license, prefix, steps, expect, inputs ? [ ], against ? { } }:
+{ lib, efaParts, fetch, project, runPython, runScript, tools }:
+{ name, release, steps, expect, inputs ? [ ], against ? { } }:
 let
+  inherit (efaParts.${name}) prefix;
   builtWith = builtins.mapAttrs (_: other: other.version)
     (lib.filterAttrs (_: other: other != null) (against // { inherit (project.native.packages) gcc; }));
   oldest = (builtins.fromJSON (builtins.readFile ./built-with.json)).${name}.oldest;
@@ -31,7 +32,7 @@ let
 in
 if tooOld != null then
   lib.fail "${name} ${release.version} needs ${tooOld} ${oldest.${tooOld}} or later, not ${builtWith.${tooOld}}. Raise it in ${
-    if against.${tooOld} ? inventoryEntry then "nix/pkgs/releases.json" else "`native-packages`, and run `rayflake lock`"}."
+    if against.${tooOld} ? builtWith then "nix/pkgs/releases.json" else "`native-packages`, and run `rayflake lock`"}."
 else runPython {
   name = "${name}-${release.version}";
   module = "rayflake_builders.pkgs.part";
@@ -45,5 +46,4 @@ else runPython {
 } // {
   inherit builtWith compiled prefix source;
   inherit (release) version;
-  inventoryEntry = release // { inherit name license; type = "source"; builtFromSource = true; };
 }

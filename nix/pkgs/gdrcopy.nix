@@ -5,8 +5,6 @@
 buildFromSource {
   name = "gdrcopy";
   inherit release;
-  license = "MIT";
-  prefix = "/usr";
   steps = [
     # Its Makefile calls ldconfig.
     "PATH=$PATH:${project.prefix}/x86_64-conda-linux-gnu/sysroot/sbin"

@@ -21,8 +21,6 @@ in
 buildFromSource {
   name = "libfabric";
   inherit release;
-  license = "BSD-2-Clause OR GPL-2.0-only";
-  prefix = "/usr";
   inputs = [ autotools ];
   against = { inherit cuda gdrcopy; inherit (project.native.packages) rdma-core; };
   steps = [ "autoreconf --force --install" "./configure ${toString options}" "make" "make install" ];

@@ -12,8 +12,6 @@ in
 buildFromSource {
   name = "nccl-tests";
   inherit release;
-  license = "BSD-3-Clause";
-  prefix = "/usr/local";
   inputs = [ cuda nccl ];
   against = { inherit cuda nccl openmpi; };
   steps = [

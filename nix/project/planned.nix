@@ -10,7 +10,10 @@ let
     request = toJSON { inherit folder isImage leftBehind repository; overrides = lib.plainJson overrides; };
   };
   result = fromJSON (unsafeDiscardStringContext (readFile "${run}/result.json"));
-  project = projectFrom result.plan (sourcesIn { inherit folder; inherit (result) places; copies = "${run}/copies"; });
+  project = projectFrom {
+    inherit (result) plan recipes;
+    sources = sourcesIn { inherit folder; inherit (result) places; copies = "${run}/copies"; };
+  };
 in
 if result ? error then lib.fail result.error
 else foldl' (value: warning: trace "rayflake: warning: ${warning}" value) project result.warnings

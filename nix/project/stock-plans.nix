@@ -8,6 +8,7 @@ let
 in
 {
   inherit image;
+  recipes = read "recipes";
   tools = read "tools";
 
   # withGroups [ "main" "test" ]: the image's plan, with the packages of those groups of pyproject.toml.

@@ -1,8 +1,8 @@
-# installEditable project own: what the backend of one of the project's own packages makes of it.
-{ lib, backendSpec, runPython, tools }:
-project: own:
+# installEditable project own versionFromGit: what the backend of one of the project's own packages makes of it.
+{ lib, backendSpec, runPython }:
+project: own: versionFromGit:
 let
-  version = if own.version == null then own.version-from-git else own.version;
+  version = if own.version == null then versionFromGit else own.version;
 in
 runPython {
   name = lib.storeName "${own.name}-editable";
@@ -11,6 +11,5 @@ runPython {
     inherit (project) pythonVersion;
     inherit (own.pyproject) backend;
     backendPath = builtins.toJSON own.pyproject.backend-path;
-    libraries = [ tools.installer ];
   };
 }

@@ -1,5 +1,5 @@
 # rustFor project rust: the `toolchain` and the downloaded `crates` for a build's `rust` in the plan.
-{ lib, runPython, seed, tools, withArchives }:
+{ lib, runPython, tools, withArchives }:
 project: rust:
 let
   toolchain = runPython {
@@ -12,7 +12,7 @@ let
   download = crate: let file = "${crate.name}-${crate.version}.crate"; in runPython {
     name = lib.storeName file;
     module = "rayflake_builders.fetch.crate";
-    spec = crate // { inherit file toolchain; kind = "crate"; libraries = [ seed.fetcher ]; };
+    spec = crate // { inherit file toolchain; kind = "crate"; };
     outputHash = crate.sha256;
     outputHashAlgo = "sha256";
     outputHashMode = "flat";

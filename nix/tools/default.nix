@@ -3,16 +3,13 @@
 let
   lock = condaPins stockPlans.tools.native;
 
-  # A pure wheel, which Python imports as it is.
-  library = wheelOf stockPlans.tools;
-  wheelOf = plan: project:
-    let inherit ((lib.byName plan.packages).${project}) file sha256; in
-    fetch { kind = "index"; inherit project file sha256; };
-  # A compiled one, unpacked.
-  ofTheCli = project: runPython {
-    name = "rayflake-${project}";
+  # The CLI's own, so that both write the same bytes, and know the same secrets.
+  ofTheCli = name: projects: runPython {
+    name = "rayflake-${name}";
     module = "rayflake_builders.wheel.unpack";
-    spec.wheel = wheelOf (stockPlans.withGroups [ "main" ]) project;
+    spec.wheels = map
+      (project: fetch { kind = "index"; inherit project; inherit ((lib.byName (stockPlans.withGroups [ "main" ]).packages).${project}) file sha256; })
+      projects;
   };
 in
 rec {
@@ -32,10 +29,6 @@ rec {
   opentofu = prefix "opentofu" [ "opentofu" "terraform-provider-aws" "terraform-provider-google" ];
   linters = prefix "linters" [ "actionlint" "shellcheck" ];
 
-  installer = library "installer";
-  flatbuffers = library "flatbuffers";
-  packaging = wheelOf (stockPlans.withGroups [ "main" ]) "packaging";
-  # The CLI's own, so that both give one code layer, and know the same secrets.
-  zstandard = ofTheCli "zstandard";
-  kingfisher = ofTheCli "kingfisher-secret-scanner";
+  libraries = ofTheCli "libraries" [ "flatbuffers" "installer" "msgspec" "packaging" "zlib-ng" "zstandard" ];
+  kingfisher = ofTheCli "kingfisher" [ "kingfisher-secret-scanner" ];
 }

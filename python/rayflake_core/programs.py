@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from rayflake_core.cpu import CPU
 from rayflake_core.errors import BuildError
 
-SYSROOT = "x86_64-conda-linux-gnu/sysroot"
+SYSROOT = f"{CPU.conda_triplet}/sysroot"
 SEED = Path(sys.base_prefix)
 GLIBC = SEED / SYSROOT / "lib64"
-LOADER = GLIBC / "ld-linux-x86-64.so.2"
+LOADER = GLIBC / CPU.loader
 
 
 def on_seed(program: Path) -> list[str]:

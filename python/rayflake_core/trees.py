@@ -1,9 +1,10 @@
 """Walking and copying folders in one fixed order."""
 
 import os
+import re
 import shutil
-from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase, translate
 from pathlib import Path
 
 
@@ -39,10 +40,16 @@ def copy_tree(source: Path, target: Path) -> None:
         copy_file(file, target / file.relative_to(source))
 
 
+def _as_glob(pattern: str) -> str:
+    return f"{'' if pattern.startswith('/') else '*'}/{pattern.strip('/')}/*"
+
+
 def matching(path: str, patterns: Sequence[str]) -> list[str]:
     """The patterns that cover a path: those that match any run of its names or, after a slash, the first ones."""
-    return [
-        pattern
-        for pattern in patterns
-        if fnmatchcase(f"/{path}/", f"{'' if pattern.startswith('/') else '*'}/{pattern.strip('/')}/*")
-    ]
+    return [pattern for pattern in patterns if fnmatchcase(f"/{path}/", _as_glob(pattern))]
+
+
+def covered_by(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """The same question for many paths."""
+    joined = re.compile("|".join(translate(_as_glob(pattern)) for pattern in patterns) or "(?!)")
+    return lambda path: bool(joined.match(f"/{path}/"))

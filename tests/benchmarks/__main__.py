@@ -17,8 +17,9 @@ from benchmarks.recipes import MOST_RUNS
 from benchmarks.results import OURS, PEER, Results
 from benchmarks.running import measure_running
 from benchmarks.sites import Site
+from rayflake.image.downloads import Downloads
+from rayflake.image.host_programs import skopeo
 from support.node.runtime import built_runtime
-from support.process import run
 from support.projects import small_project
 
 SIDES = {OURS: Rayflake, PEER: BuildKit}
@@ -51,8 +52,7 @@ def measure_side(name, site, projects, results, args):
                 builds.lazy(project)
     builds.on_empty_machines()
     if args.nodes and name == PEER:
-        run(projects.rayflake, "build", projects.base, "--to", f"dir:{site.folder}/to-get-skopeo")
-        index_with_soci(site, projects.tools, projects.base / ".rayflake/eks/skopeo/bin/skopeo")
+        index_with_soci(site, projects.tools, skopeo(Downloads(None, "")))
 
 
 def measure(folder, results, args):
@@ -65,6 +65,11 @@ def measure(folder, results, args):
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     for name in names:
+        with ExitStack() as servers:
+            side = SIDES[name](Site(scratch / "small", projects.mirror.folder, servers), projects)
+            with side.empty_machine() as project:
+                Builds(name, side, projects, results).small_from_nothing(project)
+        shutil.rmtree(scratch / "small")
         with ExitStack() as servers:
             measure_side(name, Site(scratch / name, projects.mirror.folder, servers), projects, results, args)
         if not args.nodes:

@@ -24,6 +24,10 @@ class Builds:
     def with_empty_registry(self, project):
         self._measure("Empty registry", project, [pushed, downloaded, peak_disk, peak_memory], tag=FIRST_TAG)
 
+    def small_from_nothing(self, project):
+        self._locks = self._projects.from_nothing
+        self._measure("Empty registry: Ray alone", project, [pushed, downloaded, peak_memory], tag=FIRST_TAG)
+
     def warm(self, project):
         for _ in range(QUICK_RUNS):
             self._measure("Warm: nothing changed", project, [], is_change=False)

@@ -1,4 +1,4 @@
-"""How evaluation and a one-package change grow with the lock. Its packages are tiny wheels, made here."""
+"""How Nix's evaluation and a one-package change grow with the lock. Its packages are tiny wheels, made here."""
 
 import hashlib
 

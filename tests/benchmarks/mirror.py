@@ -37,12 +37,13 @@ def _write_metadata(wheel):
 
 class Mirror:
     def __init__(self, folder, downloads):
-        """Links to the downloads in this machine's store, so it comes after every `rayflake fetch`."""
+        """Links to the `downloads`, which are paths by name, and to the seed's packages in this machine's store."""
         shutil.rmtree(folder, ignore_errors=True)
         self.folder, self._files = folder, {}
         _download_seed(folder / "seed")
-        # No other wheel: a test may have left one under a real package's name.
-        stored = {file.name[33:]: file for file in [*_STORE.glob("*.conda"), *downloads] if file.is_file()}
+        stored = {file.name[33:]: file for file in _STORE.glob("*.conda")} | {
+            name: Path(downloads[name]) for name in downloads
+        }
         for name, file in (stored | {file.name: file for file in (folder / "seed").iterdir()}).items():
             if name.endswith((".conda", ".tar.bz2")):
                 for subdir in ("linux-64", "noarch"):
@@ -55,7 +56,7 @@ class Mirror:
             self._write_page(project)
 
     def file(self, name):
-        assert name in self._files, f"`rayflake fetch` left no {name} in the store"
+        assert name in self._files, f"no build downloads {name}"
         return self._files[name]
 
     def _link(self, link, file):

@@ -42,7 +42,7 @@ class Projects:
     def __init__(self, folder, rayflake, runs, *, small):
         self.rayflake, self.tools = rayflake, folder / "tools"
         self._folder, self._recipes = folder / ("projects-small" if small else "projects"), {}
-        self._downloads = set()
+        self._downloads = {}
         self._packages, self._rays = iter(SMALL_PACKAGES), iter(OTHER_RAYS)
 
         pins = {wheel["name"]: wheel["version"] for wheel in self._wheels_of(TEMPLATE)}
@@ -56,6 +56,8 @@ class Projects:
         shutil.rmtree(self._folder / "growing", ignore_errors=True)
         self.growing = small_project(self._folder / "growing")
         self._fetch(self.growing)
+
+        self.from_nothing = self._locked("from-nothing", Recipe(["ray[default]"], pins))
 
         self.mirror = Mirror(folder / "mirror", self._downloads)
         in_base = self._wheels_of(self.base)
@@ -90,8 +92,8 @@ class Projects:
         return project
 
     def _fetch(self, project):
-        command = self.rayflake.with_name("python"), "-I", Path(__file__).with_name("fetch_all.py"), project
-        self._downloads.update(map(Path, run(*command, timeout=3600).stdout.split()))
+        command = self.rayflake.with_name("python"), "-I", Path(__file__).with_name("downloads.py"), project
+        self._downloads |= json.loads(run(*command, timeout=3600).stdout)
 
     def _wheels_of(self, project):
         packages = json.loads(run(self.rayflake, "plan", project, "--json").stdout)["packages"]

@@ -59,8 +59,3 @@ def test_the_cause_is_shown_though_many_lines_follow_it(failure_of):
     assert "inner.drv" in said and "exit code 3" in said and "outer" not in said
     assert "error: the cause" in said and "too early" not in said
     assert said.count("- line 100\n") == 1
-
-
-def test_the_audits_verdict_is_shown_whole_and_alone(failure_of):
-    said = failure_of(f"echo before; echo 'rayflake: the image would not work:'; {noise(200)}; echo Mend it.; exit 1")
-    assert said.splitlines() == ["the image would not work:", *(f"- line {n + 1}" for n in range(200)), "Mend it."]

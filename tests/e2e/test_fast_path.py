@@ -1,6 +1,5 @@
 """Shipping an edit with no Nix, to a real registry behind the rules of the hosted ones."""
 
-import fcntl
 import json
 import os
 import re
@@ -16,7 +15,7 @@ import pytest
 from rayflake.registry.reference import parse_reference
 from rayflake.registry.repository import Repository
 from support.gated_site import running_gate
-from support.nix import EVALUATE, build_expression, build_project, call, copy_of
+from support.nix import build_expression, build_project, call, copy_of
 from support.process import run
 from support.projects import built, layers_of, manifest_digest, rayflake, wheel_project, write_files
 from support.registry import free_port, running_registry
@@ -41,7 +40,7 @@ PACKAGED = """
 
 @pytest.fixture(scope="module")
 def team(tmp_path_factory):
-    """A packaged project, and a registry. `first` pushes it to a new repository, from a machine that has Nix."""
+    """A packaged project, and a registry. `first` pushes it to a new repository, from a machine that has its layers."""
     folder = tmp_path_factory.mktemp("team")
     project = wheel_project(folder / "project", "1")
     text = (project / "pyproject.toml").read_text() + PACKAGED
@@ -109,7 +108,7 @@ def test_a_user_with_no_rights_no_nix_and_no_other_program_pushes_an_edit(team, 
     report, downloaded, imported = as_nobody()
     assert report["digest"] == manifest_digest(build_project(checkout))
     assert downloaded < 100_000
-    assert not imported & {"jsonschema", "packaging", "pip", "poetry", "rattler", "tqdm", "uv", "yaml"}
+    assert not imported & {"packaging", "pip", "poetry", "rattler", "tqdm", "uv", "yaml"}
 
     # A library takes the audit, which reads every summary, as the SBOM does.
     shutil.copyfile(library, checkout / "src/wheeled/native.so")
@@ -137,7 +136,7 @@ def test_a_user_with_no_rights_no_nix_and_no_other_program_pushes_an_edit(team, 
     ],
     ids=["comment", "script", "settings"],
 )
-def test_a_setting_that_reaches_no_layer_below_the_code_needs_no_nix(team, checkout, edit, request):
+def test_a_setting_that_reaches_no_layer_below_the_code_remakes_none(team, checkout, edit, request):
     repository = team.first(request.node.callspec.id)
     (checkout / "pyproject.toml").write_text(edit((checkout / "pyproject.toml").read_text()))
     report, said = push(checkout, repository)
@@ -191,24 +190,10 @@ def test_a_layer_that_cannot_be_mounted_is_copied(team, checkout, tmp_path, monk
     assert target.has_blob(team.layers["mpi"]["digest"], team.layers["mpi"]["size"])
 
 
-def test_a_new_package_is_found_by_name_on_immutable_tags_and_its_layer_goes_up_before_the_last_is_built(
-    team, checkout
-):
+def test_a_new_package_is_found_by_name_on_immutable_tags(team, checkout):
     repository = team.first("early", denied=NO_LISTING, immutable=".*")
     wheel_project(checkout, "2")
-    audit = run(*EVALUATE, "--expr", f"(builtins.head {call('mkImage', checkout)}.audits).outPath").stdout.strip('"\n')
-    command = [sys.executable, "-m", "rayflake", "build", checkout, f"--to=docker://{repository}:2"]
-    # Nix cannot build the audit while its lock is held.
-    with Path(f"{audit}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        build = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        try:
-            wait_for("an upload", lambda: team.gate.requests("PUT .*/uploads/"), timeout=300)
-            assert team.gate.requests("PUT .*/manifests/") == []
-        finally:
-            fcntl.flock(lock, fcntl.LOCK_UN)
-            said = build.communicate()[1]
-    assert (build.returncode, "warning" in said) == (0, False), said
+    assert "warning" not in rayflake("build", checkout, f"--to=docker://{repository}:2").stderr
     shutil.rmtree(checkout / ".rayflake")
     assert is_fast(push(checkout, repository)[1])
 

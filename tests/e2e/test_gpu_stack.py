@@ -74,14 +74,6 @@ def test_an_efa_image_is_the_default_one_with_our_parts_for_condas_libfabric():
     assert eks["layers"][:-1] == ec2["layers"][:-1]
 
 
-@pytest.mark.parametrize("kind", ["eks", "eks-efa", "ec2-efa"])
-def test_only_an_efa_image_turns_off_huge_pages_and_hides_infiniband(kind):
-    config = f'lib.findFirst (part: part.name == "config-{kind}") null (buildImage stock "{kind}").parts'
-    environment = json.loads(json.loads(evaluate(f"({config}).spec").stdout))["environment"]["stock"]
-    expected = ("0", "rdmap") if kind.endswith("-efa") else (None, None)
-    assert (environment.get("FI_EFA_USE_HUGE_PAGE"), environment.get("NCCL_IB_HCA")) == expected
-
-
 @pytest.mark.parametrize(
     ("expression", "reason"),
     [
@@ -93,17 +85,9 @@ def test_only_an_efa_image_turns_off_huge_pages_and_hides_infiniband(kind):
             'pkgs.aws-ofi-nccl.override { libfabric = pkgs.libfabric // { version = "1.9.1"; }; }',
             "needs libfabric 1.22 or later, not 1.9.1",
         ),
-        (
-            'buildImage (stock // { packages = withVersion stock.packages "nvidia-nvvm" "14.0.1"; }) "eks-efa"',
-            "cannot work with nvidia-nvvm 14.0",
-        ),
-        (
-            'buildImage (stock // { packages = removeAttrs stock.packages [ "nvidia-nvml-dev" ]; }) "ec2-efa"',
-            'lacks nvidia-nvml-dev. Add "cuda-toolkit[',
-        ),
         ("(pkgsFor (stock // { cudaPackages = [ ]; })).nccl", "has no NCCL"),
     ],
-    ids=["gcc", "libfabric", "nvvm", "nvml", "nccl"],
+    ids=["gcc", "libfabric", "nccl"],
 )
 def test_what_cannot_work_is_refused_at_evaluation(expression, reason):
     assert_refused(evaluate(f"({expression}).drvPath", check=False), reason)
@@ -129,7 +113,11 @@ def source(tmp_path):
 def fetch(expression, archives):
     """Downloads what a derivation lacks, as `rayflake build` does."""
     derivation = run("nix-instantiate", "--expr", expression).stdout.strip()
-    code = "import sys; from rayflake.image import fetch, nix; fetch.fetch_missing(None, '', nix.unbuilt(sys.argv[1:]))"
+    code = """if True:
+        import sys
+        from rayflake.image import downloads, fetch, nix, withheld
+        fetch.fetch_missing(nix.unbuilt(sys.argv[1:]), downloads.Downloads(None, ""), withheld.Withheld())
+    """
     environment = os.environ | {"RAYFLAKE_ARCHIVES": str(archives)}
     return run(sys.executable, "-c", code, derivation, env=environment, check=False)
 

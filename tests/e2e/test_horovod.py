@@ -70,6 +70,6 @@ print(len({line.split()[-1] for line in open("/proc/self/maps") if "libnccl" in 
 
 
 def test_it_builds_to_the_same_digest_twice(project, tmp_path):
-    rebuild(project / ".rayflake/ec2", "horovod-0.28.1-wheel", "layer-wheel-horovod")
+    rebuild(project, "ec2", "horovod-0.28.1-wheel", "layer-wheel-horovod")
     again = rayflake("build", copy_of(project, tmp_path / "elsewhere"), "--image=ec2").stdout
     assert again == f"horovod-on-ray@{manifest_digest(project / '.rayflake/ec2/oci')}\n"

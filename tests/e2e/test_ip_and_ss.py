@@ -10,7 +10,7 @@ import pytest
 from support.nix import ROOT
 from support.process import run
 
-LAUNCHERS = ROOT / "nix/image/rootfs/common/usr/sbin"
+LAUNCHERS = ROOT / "python/rayflake_make/data/rootfs/common/usr/sbin"
 
 # eth0's other end is in another namespace, as a container's is.
 NETWORK = """

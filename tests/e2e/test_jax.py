@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support.examples import follow_readme
-from support.nix import ROOT, copy_of, packages_of, rebuild
+from support.nix import ROOT, build_project, copy_of, packages_of
 from support.podman import load, podman, run_in
 from support.projects import layers_of, manifest_digest, rayflake
 
@@ -72,10 +72,7 @@ def test_the_readmes_commands_train(cli, project):
 
 
 def test_it_builds_to_the_same_digest_twice(project, tmp_path):
-    rebuild(project / ".rayflake/eks", *(f"layer-{name}" for name in layers_of(project / ".rayflake/eks/oci")))
-    # The big wheels are installed by their layers.
-    ours = [package for package in packages_of(project) if package["name"] == "jax"]
-    rebuild(project / ".rayflake/eks", *("-{name}-{version}".format(**package) for package in ours))
+    assert manifest_digest(build_project(project)) == manifest_digest(project / ".rayflake/eks/oci")
     again = rayflake("build", copy_of(project, tmp_path / "elsewhere")).stdout
     assert again == f"jax-on-ray@{manifest_digest(project / '.rayflake/eks/oci')}\n"
 

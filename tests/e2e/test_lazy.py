@@ -11,15 +11,16 @@ import pytest
 from rayflake.registry.push import contents_of
 from rayflake_core.layers.layout import blob_path
 from support import offline
+from support.caches import cache_without, item_of
 from support.nix import ROOT, build_project, copy_of
 from support.node.machine import empty_node
 from support.node.runtime import built_runtime
 from support.podman import run_in
 from support.process import run
-from support.projects import built, manifest_digest, rayflake, wheel_project
+from support.projects import built, layers_of, manifest_digest, rayflake, wheel_project
 from support.registry import running_registry
 
-PROFILE = ROOT / "nix/image/start-profile.json"
+PROFILE = ROOT / "python/rayflake_make/data/start-profile.json"
 # Every name, mode, owner, date, link and byte. A folder's size is its file system's own.
 EVERYTHING = (
     "cd /usr; find . ! -type d -printf '%p %M %U:%G %T@ %s %l\\n' -o -printf '%p %M %U:%G\\n' | sort | cksum; "
@@ -107,15 +108,13 @@ def test_nix_gives_the_same_digest_and_a_runtimes_store_takes_the_image_alone(sm
 
 def test_a_reused_layer_keeps_its_index(site, small, tmp_path):
     # The second is too small to have an index.
-    folders = {blob.resolve().parent for blob in (small.oci / "blobs/sha256").iterdir()}
-    layers = [next(each for each in folders if each.name.endswith(f"-layer-{name}")) for name in ("mpi", "rayflake")]
-    index = json.loads((layers[0] / "lazy.json").read_bytes())["digest"]
-    project = copy_of(small.project, tmp_path / "project")
-    shutil.rmtree(small.project / ".rayflake")
-    run("nix-store", "--delete", *run("nix-store", "--query", "--referrers-closure", *layers).stdout.split())
+    index = json.loads((item_of(small.oci, layers_of(small.oci)["mpi"]) / "content/lazy.json").read_bytes())["digest"]
+    project, variables = copy_of(small.project, tmp_path / "project"), cache_without(tmp_path, "layer-(mpi|rayflake)")
 
     places = "--to", f"docker://{site.address}/reused:1", "--reuse", f"{site.address}/small"
-    report = json.loads(rayflake("build", project, "--json", *places, f"--reuse-key={site.folder}/cosign.pub").stdout)
+    report = json.loads(
+        rayflake("build", project, "--json", *places, f"--reuse-key={site.folder}/cosign.pub", env=variables).stdout
+    )
 
     assert {"mpi", "rayflake"} <= set(report["reusedLayers"])
     assert report["digest"] == small.digest
@@ -164,6 +163,6 @@ def test_the_start_profile_is_what_the_stock_image_reads(site, stock_size, tmp_p
         renewed.write_text(node.record_start_profile("stock:1"))
 
     read, listed = (files_in(json.loads(file.read_bytes())) for file in (renewed, PROFILE))
-    advice = f"Copy {renewed} to nix/image/."
+    advice = f"Copy {renewed} to python/rayflake_make/data/."
     assert len(read ^ listed) < len(read) / 50, advice
     assert not [file for file in read - listed if len(file) == 3], advice

@@ -11,7 +11,8 @@ import tomllib
 import pytest
 
 from support.aarch64 import aarch64_in
-from support.nix import ROOT
+from support.caches import cache_without
+from support.nix import ROOT, copy_of
 from support.process import run
 from support.projects import commit_all, rayflake, write_files
 
@@ -94,3 +95,24 @@ def test_a_signal_ends_the_children_where_only_ps_lists_them():
         # Its output ends only when every process has.
         assert command.communicate(timeout=30)[0] == b""
     assert command.returncode == -signal.SIGTERM
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", ["", "lazy = true"], ids=["zstd", "lazy"])
+def test_an_aarch64_python_with_no_nix_gives_the_same_image(settings, arm, tmp_path):
+    text = f"""
+        [project]
+        name = "case"
+        version = "1"
+        requires-python = "==3.12.13"
+        dependencies = {json.dumps(["markupsafe==3.0.2", "six==1.17.0", *["ray[default]"] * (not settings)])}
+        [tool.rayflake]
+        native-packages = ["udunits2"]
+        {settings}
+    """
+    rayflake("lock", project := write_files(tmp_path / "here", {"pyproject.toml": text, "train.py": ""}))
+    # It has the downloads, and makes every layer itself.
+    expected, variables = rayflake("build", project, timeout=1800).stdout, cache_without(tmp_path, "layer-")
+    there = arm.rayflake("build", copy_of(project, tmp_path / "there"), env=variables, timeout=3600)
+    assert "Making layer-python" in there.stderr
+    assert there.stdout == expected

@@ -5,6 +5,7 @@ import secrets
 import shutil
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -45,7 +46,11 @@ def test_a_current_nix_with_an_empty_store_in_another_folder_time_zone_and_umask
         venv / "bin/pip",
         "install",
         *("msgspec", "packaging", "pathspec", "pip>=25.3", "poetry-core", "urllib3", "uv"),
-        "zstandard==0.26.0",
+        *(
+            each
+            for each in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+            if "==" in each
+        ),
         env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
     )
     project = small_project(scratch / "here")

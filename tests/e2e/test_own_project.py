@@ -96,7 +96,7 @@ library = open(scale.__file__, "rb").read()
 print(values.tolist(), b"sm_80" in library, b"sm_90" in library, b"/nix/store" in library)
 """
     assert run_in(image, "python", "-c", script).stdout == "[3.0, 3.0] True True False\n"
-    rebuild(project / ".rayflake/eks", "scale-1.0-wheel")
+    rebuild(project, "eks", "scale-1.0-wheel")
 
 
 def test_a_project_that_the_first_release_made_builds_with_the_same_packages(cli, tmp_path):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from rayflake.image.local_cache import local_cache
 from rayflake.registry.image import open_image
 from rayflake_core.trees import files_under
 from support.indexes import asking_for, write_pages
@@ -120,10 +121,9 @@ def leaks(project, planted, older, said):
     found = [
         (place, where) for place, secret in planted.items() for where, text in texts.items() if secret.encode() in text
     ]
-    # With every other layer's sources, and every derivation.
-    stored = set(run("nix-store", "--query", "--requisites", links / "base").stdout.split())
-    assert any(path.endswith("-layer-inventory.drv") for path in stored)
-    stored -= older
+    # With all that the cache and the store have gained.
+    stored = {*map(str, Path("/nix/store").iterdir()), *map(str, (local_cache().folder / "items").iterdir())} - older
+    assert any("/layer-inventory." in path for path in stored)
     listed = run("grep", "-rFos", "-a", "-f", "-", *stored, input="\n".join(planted.values()), check=False).stdout
     return found + listed.splitlines()
 
@@ -131,7 +131,7 @@ def leaks(project, planted, older, said):
 @pytest.mark.parametrize("make", [uv_project, pip_project, poetry_project])
 def test_no_planted_secret_is_found(make, tmp_path):
     planted, project = defaultdict(lambda: secrets.token_hex(12)), tmp_path / "project"
-    older = set(map(str, Path("/nix/store").iterdir()))
+    older = set(map(str, [*Path("/nix/store").iterdir(), *local_cache().folder.glob("items/*")]))
     with ExitStack() as stack:
         variables = os.environ | make(write_files(project, common_files(planted)), planted, tmp_path / "site", stack)
         results = [rayflake(command, project, env=variables, timeout=1800) for command in ("lock", "plan", "build")]

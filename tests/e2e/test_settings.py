@@ -18,7 +18,8 @@ from rayflake.locks.native.names import conda_spec
 from rayflake.model.project import load_project
 from rayflake_builders.conda.channel import channel_url
 from rayflake_core.audit.native_names import NATIVE_PACKAGES
-from support.nix import EVALUATE, FIXTURES, ROOT, build_expression, call, copy_of
+from support.caches import cache_without
+from support.nix import FIXTURES, ROOT, behind, build_expression, call, copy_of
 from support.podman import load, podman, run_in
 from support.process import run
 from support.projects import (
@@ -110,36 +111,25 @@ def test_gzip_layers_run(tmp_path):
 
 def test_an_edit_changes_the_code_layer_alone_and_a_build_outlives_garbage_collection(tmp_path):
     project = small_project(tmp_path / "project")
-    before = built(project)
+    before = built(project, env=cache_without(tmp_path, "layer-built"))
     (project / "hello.py").write_text("print('edited')\n")
     assert changed_layers(before, built(project)) == {"code"}
 
-    kept = run("nix-store", "--query", "--requisites", project / ".rayflake/eks/base").stdout
-    for name in (
-        "-docopt-0.6.2.tar.gz\n",
-        "-docopt-0.6.2\n",
-        "-rayflake-native\n",
-        "-layer-python\n",
-    ):
+    kept = run("nix-store", "--query", "--requisites", project / ".rayflake/eks/nix/built-3").stdout
+    for name in ("-docopt-0.6.2.tar.gz\n", "-docopt-0.6.2-wheel\n", "-rayflake-native\n"):
         assert name in kept
 
     moved = project.rename(tmp_path / "moved")
-    built(moved)
-    roots = run("nix-store", "--gc", "--print-roots").stdout
-    assert f"{moved}/.rayflake/eks/base ->" in roots
-    kept = run("nix-store", "--query", "--requisites", moved / ".rayflake/eks/base").stdout.split()
-    linked = [blob.readlink().parent for blob in moved.glob(".rayflake/eks/oci/blobs/*/*") if blob.is_symlink()]
-    assert linked
-    assert set(map(str, linked)) <= set(kept)
+    assert all(blob.exists() for blob in built(moved).glob("blobs/*/*"))
     assert len(list(moved.glob(".rayflake/eks/images/*"))) == 1
 
 
-def test_the_base_is_evaluated_again_only_when_something_but_code_has_changed(tmp_path, monkeypatch):
+def test_the_base_is_planned_again_only_when_something_but_code_has_changed(tmp_path, monkeypatch):
     project = small_project(tmp_path / "project")
     before = built(project)
     (project / "hello.py").write_text("print('edited')\n")
     with monkeypatch.context() as patch:
-        patch.delattr(Build, "_with_nix")
+        patch.delattr(Build, "_making")
         patch.delattr(Build, "_make_plan")
         edited = built_here(project)
     assert changed_layers(before, edited) == {"code"}
@@ -237,6 +227,7 @@ def test_a_large_pyproject_an_odd_name_and_a_file_name_that_is_no_text(tmp_path)
     assert run_in(image, "bash", "-c", "python caf*.py").stdout == "latin\n"
 
 
+@pytest.mark.slow
 def test_fetch_gets_what_the_named_image_needs(tmp_path):
     project = new_project(
         tmp_path / "project", 'dependencies = ["nvidia-cuda-runtime-cu12==12.8.90", "nvidia-nccl-cu12==2.27.3"]'
@@ -261,11 +252,15 @@ def pins(project):
 def test_a_native_package_rebuilds_only_the_source_packages_that_are_built_against_it(tmp_path):
     def docopt(name, settings):
         rayflake("lock", project := small_project(tmp_path / name, settings))
-        return run(*EVALUATE, "--expr", f"{call('mkImage', project)}.wheels.docopt.outPath").stdout
+        with building(load_project(project), "eks") as build:
+            key = build._making().needs.digest("pypi:docopt")
+        return key, *(path for path in behind(project) if path.endswith("docopt-0.6.2-wheel.drv"))
 
     plain = docopt("plain", "")
     assert docopt("program", 'native-packages = ["tree"]') == plain
-    assert docopt("named", 'native-packages = ["tree"]\nsource.docopt.native-packages = ["tree"]') != plain
+    assert set(docopt("named", 'native-packages = ["tree"]\nsource.docopt.native-packages = ["tree"]')).isdisjoint(
+        plain
+    )
     project = small_project(tmp_path / "absent", 'source.docopt.native-packages = ["tree"]')
     assert_refused(rayflake("plan", project, check=False), "is built against tree, which is not in the image")
 

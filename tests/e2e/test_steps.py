@@ -12,13 +12,15 @@ from types import SimpleNamespace
 
 import pytest
 
+from rayflake.image.local_cache import cached_file
 from rayflake.registry.image import open_image
 from rayflake.run.loaded_images import remove_loaded_images
 from rayflake.supply_chain.scan.packages import read_packages
+from support.caches import cache_without, item_of
 from support.empty_store import layers_built, with_empty_store
 from support.examples import follow_readme
 from support.made_up_tokens import made_up_token
-from support.nix import ROOT, build_project, copy_of
+from support.nix import ROOT, behind, build_project, copy_of
 from support.podman import load, podman, run_in
 from support.process import run
 from support.projects import assert_refused, built, last_layout, layers_of, manifest_digest, rayflake, write_files
@@ -122,6 +124,7 @@ def test_the_image_has_what_the_steps_and_archives_gave_and_lacks_what_they_dele
 
 
 def test_nix_gives_the_same_image_and_the_plan_names_the_steps(team):
+    rayflake("fetch", team.project, timeout=1800)
     assert manifest_digest(build_project(team.project)) == manifest_digest(team.oci)
     assert "step-smoke-test: the step `smoke test`" in rayflake("plan", team.project).stdout
 
@@ -137,9 +140,9 @@ def test_the_inventory_and_the_sbom_follow_what_the_steps_installed_and_removed(
 
 def test_the_secret_is_in_no_output_lock_derivation_or_layer(team):
     assert "using $DATA_TOKEN" in team.said
-    behind = run("nix-store", "--query", "--requisites", team.project / ".rayflake/eks/base").stdout.split()
-    small = [path for path in behind if path.endswith((".drv", ".tar", ".json"))]
-    assert any(path.endswith("network-step.tar") for path in small)
+    small = [path for path in behind(team.project) if path.endswith((".drv", ".json"))]
+    assert any(path.endswith("network-step.tar.drv") for path in small)
+    small += [item_of(team.oci, layers_of(team.oci)["step-data"]), team.project / ".rayflake"]
     assert run("grep", "-rlF", team.token, team.project / "rayflake.lock", *small, check=False).returncode == 1
     assert team.token not in team.said
 
@@ -159,11 +162,8 @@ def test_an_edit_with_stamps_runs_no_step_and_changes_the_code_and_the_configura
 def test_a_changed_step_runs_on_layers_that_only_the_registry_has(team, registry, tmp_path):
     checkout = copy_of(team.project, tmp_path / "checkout")
     write_files(checkout, {"tool/configure": TOOL["tool/configure"].replace("made", "remade")})
-    data = (team.oci / "blobs" / layers_of(team.oci)["step-data"]["digest"].replace(":", "/")).resolve().parent
-    shutil.rmtree(team.project / ".rayflake")
-    behind = run("nix-store", "--query", "--referrers-closure", data).stdout.split()
-    run("nix-store", "--delete", *behind)
-    result = rayflake("build", checkout, f"--to=docker://{registry}/steps:3", timeout=1800)
+    variables = cache_without(tmp_path, "layer-(step|etc|mpi)")
+    result = rayflake("build", checkout, f"--to=docker://{registry}/steps:3", env=variables, timeout=1800)
     assert layers_built(result.stderr) == {"step-tool", "step-smoke-test", "inventory"}
     report = json.loads(rayflake("diff", "--json", f"{registry}/steps:1", result.stdout.strip()).stdout)
     assert [each["path"] for each in report["files"]] == ["/usr/local/lib/libword.so"]
@@ -177,11 +177,7 @@ def test_a_download_that_has_changed_stops_the_build_until_it_is_locked_again(tm
         )
         rayflake("lock", project, timeout=1800)
         recorded = json.loads((project / "rayflake.lock").read_text())["steps"]["data"]["sha256"]
-        run(
-            "nix-store",
-            "--delete",
-            run("nix-store", "--print-fixed-path", "sha256", recorded, "network-step.tar").stdout.strip(),
-        )
+        shutil.rmtree(cached_file(recorded).parents[1])
         write_files(site, {"b": secrets.token_hex()})
         refusal = rayflake("build", project, check=False)
         assert_refused(refusal, "the step `data` wrote other bytes", "changed: /opt/b", "rayflake lock --update data")
@@ -230,14 +226,20 @@ def test_no_reuse_names_what_differs_between_two_runs(tmp_path):
     assert "/opt/same" not in result.stderr
 
 
+def test_a_step_cannot_change_the_machines_settings(tmp_path):
+    command = "test -r /proc/sys/vm/swappiness; test ! -w /proc/sys/vm/swappiness; touch /opt/looked"
+    rayflake("lock", project := project_with(tmp_path, step("look", command)))
+    assert "step-look" in layers_of(built(project))
+
+
 def test_a_machine_without_user_namespaces_is_told_so(tmp_path):
     # The limit is that of this test's own namespace.
     script = 'echo 0 >/proc/sys/user/max_user_namespaces; exec "$@"'
-    probe = "from rayflake_builders.step.container import require_namespaces; require_namespaces()"
+    probe = "from rayflake_builders.step.container import require_namespaces; require_namespaces('it')"
     result = run(
         "unshare", "--user", "--map-root-user", "sh", "-ec", script, "-", sys.executable, "-c", probe, check=False
     )
-    assert "a step runs in a user namespace, and this machine refuses one" in result.stderr
+    assert "the step `it` runs in a user namespace, and this machine refuses one" in result.stderr
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ import pytest
 from rayflake.locks.uv.host_python import python_for
 from rayflake.model.project import load_project
 from support.indexes import asking_for, publish_like_pytorch
-from support.nix import build_project
+from support.nix import behind, build_project
 from support.podman import load, podman, run_in
 from support.process import run
 from support.projects import (
@@ -201,8 +201,7 @@ def test_a_local_version_from_a_second_index_with_a_password(cli, tmp_path):
         said = cli.shell("rayflake build", project, login)
     with in_podman(project) as image:
         assert run_in(image, "python", "-c", "import idna, six").stdout == f"{token}cp313-cp313-manylinux_2_28_x86_64\n"
-    inputs = run("nix-store", "--query", "--requisites", project / ".rayflake/eks/base").stdout.split()
-    derivations = [path for path in inputs if path.endswith(".drv")]
+    derivations = [path for path in behind(project) if path.endswith(".drv")]
     assert run("grep", "-rl", password[4:], project, *derivations, check=False).stdout == ""
     assert password[4:] not in said.stderr
 

@@ -98,8 +98,8 @@ echo visitor:200000:65536 | tee /etc/subuid >/etc/subgid
 
 @contextmanager
 def rootless_podman(folder, project):
-    # Only root can write this machine's Nix store.
-    rayflake("build", project)
+    # Only root can write this machine's Nix store, so the user gets a cache with what that takes.
+    rayflake("build", project, env=os.environ | {"XDG_CACHE_HOME": f"{folder}/home/.cache"}, timeout=1800)
     _unpack(folder / "uidmap", "uidmap", "libsubid4")
     write_files(folder, {"home/.config/containers/storage.conf": '[storage]\ndriver = "overlay"\n'})
     for name in ("home", "runtime", "state"):
@@ -136,6 +136,7 @@ def own_docker(folder, project):
         # Only root can write this machine's Nix store.
         Caller("docker", project, variables).run("--no-network", "true")
         give_away(project)
+        give_away(folder / ".cache")
         yield Caller("docker", project, (*_AS_VISITOR, *variables))
     finally:
         machine.stop()

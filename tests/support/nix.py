@@ -49,12 +49,19 @@ def packages_of(project_dir):
     return json.loads(run(*EVALUATE, "--strict", "--json", "--expr", expression).stdout)
 
 
-def rebuild(links, *steps):
-    """Builds again the derivations behind `.rayflake/IMAGE` whose names end in one of `steps`. They must not differ."""
-    behind = run("nix-store", "--query", "--requisites", links / "base").stdout.split()
+def behind(project, image="eks"):
+    """The derivations and the sources of a project's image."""
+    derivation = run("nix-instantiate", "--expr", call("mkImage", project, f"image = {nix_string(image)};")).stdout
+    return run("nix-store", "--query", "--requisites", derivation.strip()).stdout.split()
+
+
+def rebuild(project, image, *steps):
+    """Builds twice the derivations behind an image whose names end in one of `steps`. They must not differ."""
+    paths = behind(project, image)
     for step in steps:
-        [derivation] = (path for path in behind if path.endswith(f"{step}.drv"))
-        run("nix-store", "--realise", "--check", derivation, timeout=_BUILD_SECONDS)
+        [derivation] = (path for path in paths if path.endswith(f"{step}.drv"))
+        for options in ([], ["--check"]):
+            run("nix-store", "--realise", *options, derivation, timeout=_BUILD_SECONDS)
 
 
 def copy_of(source, target):

@@ -73,15 +73,15 @@ def new_project(folder, body, **lock_options):
     return folder
 
 
-def wheel_project(folder, version):
-    """A locked uv project with no source package. Its wheel `changing` is one that the store has never held."""
+def wheel_project(folder, version, *more):
+    """A locked uv project with no source package. Its wheel `changing` is one that no cache has ever held."""
     wheel = make_wheel(folder / "wheels", "changing", version, {"changing.py": f"# {secrets.token_hex()}"})
     text = f"""
         [project]
         name = "wheeled"
         version = "1"
         requires-python = ">=3.11"
-        dependencies = ["changing", "markupsafe==3.0.2"]
+        dependencies = {json.dumps(["changing", "markupsafe==3.0.2", *more])}
         [tool.uv.sources]
         changing.path = "wheels/{wheel.name}"
     """

@@ -11,13 +11,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rayflake_builders.conda.link import link_package, replace_prefix
+from rayflake_builders.conda.link import Downloaded, link_packages
 from rayflake_builders.patchelf import is_dynamic, needs_loader
 from rayflake_builders.pkgs.cuda_view import toolkit_files
 from rayflake_builders.wheel.from_source import without_store_paths
 from rayflake_builders.wheel.import_paths import source_root
 from rayflake_core.errors import BuildError, redact, report_faults
 from rayflake_core.trees import copy_tree, matching
+from rayflake_make.conda.unpack import replace_prefix
 from support.projects import write_files
 
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
@@ -55,12 +56,12 @@ def conda_package(folder, files, **extra):
             member.size, member.mode = len(text), 0o4775 if name.startswith("bin/") else 0o600
             tar.addfile(member, io.BytesIO(text.encode()))
     record = {"name": "tool", "version": "1", "build": "0", "subdir": "noarch", "sha256": "", "license": "MIT"}
-    return record | {"archive": str(archive), "file": archive.name} | extra
+    return [Downloaded(**record, archive=archive, file=archive.name, **extra)]
 
 
 def test_a_conda_package_is_linked_with_plain_modes_its_licence_and_a_true_file_list(tmp_path):
     files = {"bin/tool": f"{PLACEHOLDER}/etc", "etc/tool": "", "share/doc/a": "", "info/licenses/COPYING": "MIT"}
-    link_package(conda_package(tmp_path, files, leaveOut=["share/doc"]), tmp_path / "usr", "/usr")
+    link_packages(conda_package(tmp_path, files, leave_out=["share/doc"]), tmp_path / "usr", "/usr")
     usr = tmp_path / "usr"
     assert (usr / "bin/tool").read_text() == "/usr/etc"
     assert [(usr / name).stat().st_mode & 0o7777 for name in ("bin/tool", "etc/tool")] == [0o755, 0o644]
@@ -76,7 +77,7 @@ def test_a_wheel_displaces_a_native_packages_python_half_with_its_scripts(tmp_pa
         "bin/short": "#!/usr/bin/env python\n",
         "bin/long": f"#!/bin/sh\n'''exec' {PLACEHOLDER}/bin/python3.13\n",
     }
-    link_package(conda_package(tmp_path, kept | displaced, displacedBy=["py-tool"]), tmp_path / "usr", "/usr")
+    link_packages(conda_package(tmp_path, kept | displaced, displaced_by=["py-tool"]), tmp_path / "usr", "/usr")
     assert {name for name in kept | displaced if (tmp_path / "usr" / name).exists()} == set(kept)
 
 

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 from rayflake.flake import FLAKE
 from rayflake.model.project import load_project
-from rayflake_builders.lazy.spans import span_starts, write_spans
-from rayflake_builders.lazy.start_profile import STAGES, StartProfile
 from rayflake_core.errors import UserError
 from rayflake_core.layers.soci import LONGEST_SPAN
+from rayflake_make.lazy.spans import span_starts, write_spans
+from rayflake_make.lazy.start_profile import STAGES, StartProfile
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 BIG = 2**25
@@ -64,7 +64,7 @@ def test_a_profile_holds_for_every_python_and_its_ranges_for_one_size(tmp_path):
 
 
 def test_the_shipped_profile_has_ray_before_torch():
-    ranges = StartProfile(FLAKE / "nix/image/start-profile.json").ranges
+    ranges = StartProfile(FLAKE / "python/rayflake_make/data/start-profile.json").ranges
     for package, stage in zip(("ray", "torch"), STAGES, strict=True):
         path = f"/usr/lib/python3.12/site-packages/{package}/__init__.py"
         assert [each for each in STAGES if ranges(each, path, 1)] == [stage]

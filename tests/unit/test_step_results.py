@@ -2,11 +2,11 @@
 
 import base64
 import hashlib
-import json
 import os
 import socket
 import stat
 from contextlib import chdir
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
@@ -14,15 +14,14 @@ import pytest
 from rayflake.supply_chain.sbom.components import bill_for
 from rayflake_builders.step import leaks
 from rayflake_builders.step.changes import changes, snapshot
-from rayflake_builders.step.inventory import after_steps
-from rayflake_builders.step.layer import declared_in
 from rayflake_builders.step.leaks import refuse_leaks
 from rayflake_builders.step.leftovers import Leftovers
 from rayflake_builders.step.root import remove
 from rayflake_core.audit.summary import summarize
 from rayflake_core.errors import BuildError
-from rayflake_core.layers.tar import members_of, tar_chunks
 from rayflake_core.trees import files_under
+from rayflake_make.after_steps import StepDone, after_steps
+from rayflake_make.layers.step import declared_in
 from support.made_up_tokens import made_up_token
 from support.projects import write_files
 
@@ -148,9 +147,8 @@ def locked(name, version, kind="pypi"):
 def stepped(folder, work, now):
     """The inventory and the step's declarations. The step ran on six 1, idna 1 and jq, and the lock has those `now`."""
 
-    def layer(name, claims, declared):
-        files = {"summary.json": json.dumps(summarize(claims)), "declared.json": json.dumps(declared)}
-        return str(write_files(folder / name, files))
+    def layer(claims, declared):
+        return SimpleNamespace(document={"summary.json": summarize(claims), "declared.json": declared}.get)
 
     def files_of(package):
         return metadata(package["name"], package["version"]) if package["type"] == "pypi" else {"usr/bin/jq": ""}
@@ -160,11 +158,10 @@ def stepped(folder, work, now):
         top = write_files(folder / package["name"], files_of(package))
         below += ((f"/{each.relative_to(top)}", each, f"{package['type']}:{top.name}") for each in files_under(top))
     written = written_by(root, lambda: work(root))
-    (result := folder / "result").write_bytes(b"".join(tar_chunks(members_of(written))))
     whiteout = write_files(folder, {"empty": ""}) / "empty"
     own = [(path, each.source or whiteout, "step:it") for path, each in written.items() if each.source is not None]
-    layers = [layer("below", below, {}), layer("step", own, declared := declared_in(result, folder / "scratch"))]
-    steps = [{"name": "it", "layer": "step-it", "network": True}]
+    layers = {"below": layer(below, {}), "step-it": layer(own, declared := declared_in(written))}
+    steps = [StepDone("it", "step-it", network=True)]
     return after_steps({"name": "a", "image": "eks", "packages": now}, layers, steps), declared
 
 

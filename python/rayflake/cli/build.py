@@ -83,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
             write_atomically(args.sbom, (image.sboms() / document).read_bytes())
             has_sbom.add(image.base.key)
         references = [send(image, each) for each in destinations] or [f"{image.name}@{layout_digest(image.oci)}"]
-        reuse.publish(image.base, build.known, verify=args.no_reuse)
+        build.publish(image, verify=args.no_reuse)
         as_json = _as_json(image, references, build.outline.target)
         return json.dumps(as_json, indent=2) if args.json else "\n".join(references)
 

@@ -14,6 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with building(load_project(args.folder, variant=args.variant), args.image) as build:
-        build.fetch()
-    print("Every download is in the Nix store.")
+        is_in_nix = build.fetch()
+    print(f"Every download is in the cache{', and in the Nix store' * is_in_nix}.")
     return 0

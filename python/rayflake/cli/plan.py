@@ -11,6 +11,7 @@ import msgspec
 from rayflake.cli.arguments import add_folder, add_image
 from rayflake.model.kinds import image_kind
 from rayflake.model.project import Project, load_project
+from rayflake.model.reading import only
 from rayflake.plan.code.report import summary_line
 from rayflake.plan.inputs import read_inputs, unread_findings
 from rayflake.plan.inventory import planned_packages
@@ -60,9 +61,8 @@ def run(args: argparse.Namespace) -> int:
     plan = planning.checked()
     steps = [{"name": step.name, "layer": step.layer, "network": step.network} for step in plan.steps]
     report = {"version": 1, "image": kind, "lock": plan.lock, "pins": plan.pins, "target": plan.target}
-    print(
-        json.dumps(msgspec.to_builtins(report | {"packages": planned_packages(plan, kind), "steps": steps}), indent=2)
-    )
+    packages = [only(each, "type", "name", "version", "file", "layer") for each in planned_packages(plan, kind)]
+    print(json.dumps(msgspec.to_builtins(report | {"packages": packages, "steps": steps}), indent=2))
     if note := note_on_ray(planning):
         print(note, file=sys.stderr)
     return 0

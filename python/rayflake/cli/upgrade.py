@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rayflake.cli.arguments import add_folder, add_image
-from rayflake.image.store_lock import release_store
 from rayflake.model.kinds import image_kind
 from rayflake.model.project import Project, load_project
 from rayflake.plan.inventory import planned_packages
@@ -45,8 +44,6 @@ def _ask(files: str) -> None:
     """Returns on a yes."""
     if not (sys.stdin and sys.stdin.isatty()):
         raise UserError("nothing was written, since there is no terminal to ask on. Give --yes, or --dry-run.")
-    # The answer may take hours, and `rayflake clean` need not wait for it.
-    release_store()
     sys.stdout.flush()
     print(f"Write {files}? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):

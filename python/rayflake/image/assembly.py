@@ -1,4 +1,4 @@
-"""Putting a base and the code together, with no Nix: the code layer, its audit, the layout and the SBOM."""
+"""Putting a base and the code together: the code layer, its audit, the layout and the SBOM."""
 
 import json
 import os
@@ -50,22 +50,23 @@ def write_code(entries: Mapping[str, Entry], project: Project, scratch: Path, *,
     folder = scratch / "layer-code"
     write_code_layer(entries, folder, project.settings.compression)
     if to_audit:
-        write_summary(entries, folder, scratch / "summarized")
+        write_summary(entries, folder)
     return folder
 
 
 def audit_code(base: Base, code: Path) -> list[Finding]:
     # Imported late: most code has no library to audit.
     from rayflake_core.audit.findings import audit, library_path_in
+    from rayflake_make.layers.top import UNAUDITED
 
-    audited = [part for part in base.layers if part.name.removeprefix("layer-") not in ("rayflake", "etc", "inventory")]
+    audited = [part for part in base.layers if part.name.removeprefix("layer-") not in UNAUDITED]
     below = in_parallel(lambda part: part.document("summary.json"), audited)
     library_path = library_path_in(base.with_record("config.json").document("config.json"))
     return audit([*below, json.loads((code / "summary.json").read_bytes())], last_only=True, library_path=library_path)
 
 
 def write_layout(oci: Path, base: Base, code: Path | None, tag: str, stamps: Stamps, *, lazy: bool) -> None:
-    """It links to the store for the base's own layers, lacks the reused ones, and holds the code's."""
+    """It links to the cache for the base's own layers, lacks the reused ones, and holds the code's."""
     *below, top = (part.layer for part in base.layers)
     own = [layer_in(code)._replace(folder=None)] if code else []
     settings = stamps.on(base.with_record("config.json").document("config.json"))

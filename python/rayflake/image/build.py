@@ -1,13 +1,11 @@
 """Building a project's image, with progress on standard error.
 
-The base follows from the plan, and the code goes on top. Planning and Nix are slow even to load, so each is imported
-only when neither the last build nor a registry makes it needless.
+The base follows from the plan, and the code goes on top. Planning and making are slow even to load, so each is
+imported only when neither the last build nor a registry makes it needless.
 """
 
 import errno
-import hashlib
 import json
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,14 +17,16 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import to_builtins
 
 from rayflake.deploy.last_push import record_push
-from rayflake.image import assembly, layouts
-from rayflake.image.backend_results import BackendResults, Result
+from rayflake.image import assembly, cache_format, layouts
+from rayflake.image.backend_results import BACKEND, BackendResults, Result
 from rayflake.image.held_folders import scratch_folder
+from rayflake.image.local_cache import bound_in_bytes, local_cache
 from rayflake.image.parts import Base, part_in
 from rayflake.image.recognition import Known, Recognition
 from rayflake.image.reuse import Reuse
 from rayflake.image.stamps import NO_STAMPS, Stamps
-from rayflake.image.state import key_of, local_key, recall, remember, state_folder
+from rayflake.image.state import key_of, recall, remember, state_folder
+from rayflake.image.versions import own_version
 from rayflake.model.kinds import image_kind
 from rayflake.model.plan import Plan
 from rayflake.model.project import Project, check_pyproject
@@ -39,10 +39,11 @@ from rayflake.registry.reference import valid_name
 from rayflake_core.audit.finding import Finding, describe, is_silenced, stop_for
 from rayflake_core.audit.ray_needs import NO_RAY, RAY_JOBS
 from rayflake_core.errors import UserError
+from rayflake_core.layers.sources import sha256_in
 from rayflake_core.layers.tar import Entry
 
 if TYPE_CHECKING:
-    from rayflake.image.with_nix import WithNix
+    from rayflake.image.making import Making
 
 _Result = TypeVar("_Result")
 
@@ -71,7 +72,8 @@ class Build:
     def __init__(self, project: Project, image: str, scratch: Path, reuse: Reuse | None) -> None:
         self._project, self._kind, self._scratch, self._reuse = project, image_kind(image), scratch, reuse
         self._plan: Plan | None = None
-        self._nix: WithNix | None = None
+        self._maker: Making | None = None
+        self._results: Sequence[Result] = ()
         self._recognition = Recognition(project)
         self.known: Known | None = self._recognition.in_project() or (
             reuse.outline(self._recognition) if reuse else None
@@ -94,7 +96,7 @@ class Build:
         self.ray_note = outline.note
         self._inputs = prepare_inputs(self._project, outline, self._new_folder() / "copies")
         self.files = self._inputs.files
-        self.base_key = key_of("base", self._kind, outline.digest, self._inputs.copies.base_digest)
+        self.base_key = key_of(own_version(), "base", self._kind, outline.digest, self._inputs.copies.base_digest)
 
     @property
     def made_from(self) -> str:
@@ -115,42 +117,63 @@ class Build:
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
-    def _with_nix(self) -> "WithNix":
-        from rayflake.image.with_nix import WithNix
+    def _making(self) -> "Making":
+        from rayflake.image.making import Making
 
         if self._plan is None and (outline := self._make_plan()) != self.outline:
             self._copy_files(outline)
         assert self._plan
-        self._nix = self._nix or WithNix(self._project, self._kind, self._plan, self._inputs.copies, self._scratch)
-        return self._nix
+        self._maker = self._maker or Making(self._project, self._kind, self._plan, self._inputs.copies, self._scratch)
+        return self._maker
 
     def own_source_digests(self, names: Sequence[str]) -> dict[str, str]:
         """Of those among the files that a backend gets, as they were copied."""
-        contents = {name: self._inputs.copies.own_source_file(name) for name in names}
-        return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items() if content is not None}
+        files = self._inputs.copies.own_source
+        return {
+            name: sha256_in(source) for name in names if name in files and (source := files[name].source) is not None
+        }
 
     def _recorded_base(self) -> Base | None:
-        record = recall(self._project.state / self._kind / "base", local_key(self._project, self.base_key))
-        parts = [part_in(Path(each["path"]), each["name"], each["key"]) for each in record["parts"]] if record else []
-        return Base(self.base_key, parts) if parts else None
+        if not (record := recall(self._project.state / self._kind / layouts.BASE_RECORD, self.base_key)):
+            return None
+        folders = list(filter(None, map(local_cache().get, record["items"])))
+        if len(folders) < len(record["items"]):
+            return None
+        # The project may have been moved or copied.
+        local_cache().keep_for(self._project.state / self._kind / layouts.BASE_RECORD)
+        return Base(self.base_key, [part_in(each, *each.parent.name.split(".")) for each in folders])
 
     def _registrys_base(self, *, whole: bool) -> Base | None:
-        # The store may have layers that would otherwise be downloaded.
-        if self._reuse is None or (whole and shutil.which("nix-store")):
+        # The cache may have layers that would otherwise be downloaded.
+        if self._reuse is None or (whole and local_cache().names("layer-")):
             return None
         if base := self._reuse.base(self.base_key):
             print("A registry has every layer below the code.", file=sys.stderr)
         return base
+
+    def _new_base(self) -> Base:
+        """One that a registry has had a say in is recorded with no key: the next build may not trust that registry."""
+        parts = self._making().parts(self._reuse)
+        items = [part.folder.parent.name for part in parts if part.folder]
+        is_own = items == [f"{part.name}.{part.key}" for part in parts]
+        record = state_folder(self._project, self._kind) / layouts.BASE_RECORD
+        remember(record, {"key": self.base_key if is_own else "", "items": items})
+        local_cache().keep_for(record)
+        return Base(self.base_key, parts)
 
     def backend_results(self, *, to_mount: bool = False) -> dict[str, Result]:
         """By the package's name. A backend runs only if something that it read has changed."""
         if not self.outline.runs_a_backend:
             return {}
         outline = self.outline
-        results = BackendResults(self._project, outline, self._inputs.copies)
+        results = BackendResults(self._project, outline, self._inputs.copies, self._reuse)
 
-        def run(name: str, version: str | None, link: Path) -> Path:
-            return self._with_nix().install_editable(name, version, link)
+        def run(name: str, version: str | None) -> Path:
+            result = self._making().nix.install_editable(name, version)
+            if self._plan and self._plan.needs:
+                versions = {each.name: each.version for each in self._plan.packages}
+                self._plan.needs.check_editable(name, result, versions | {own.name: own.version for own in outline.own})
+            return result
 
         built = (own for own in outline.own if own.name in outline.backends)
         found = {own.name: results.of(own, run, to_mount=to_mount) for own in built}
@@ -173,8 +196,8 @@ class Build:
             assembly.write_layout(folder / "oci", base, code, tag, stamps, lazy=project.settings.lazy)
 
         own = [to_builtins(self.outline.own), [each.digest for each in built.values()]]
-        parts = [(part.folder, dict(part.records)) for part in base.parts]
-        key = key_of(base.key, parts, copies.code_digest, own, tag, stamps)
+        parts = [(part.folder, part.key, part.blobs) for part in base.parts]
+        key = key_of(base.key, parts, [base.parts[-1].records["config.json"]], copies.code_digest, own, tag, stamps)
         return layouts.image_folder(state_folder(project, self._kind), key, write)
 
     def _judge(self, base: Base, folder: Path) -> list[Finding]:
@@ -194,13 +217,12 @@ class Build:
 
     def _image(self, stamps: Stamps, *, whole: bool) -> Image:
         built = self.backend_results()
+        self._results = list(built.values())
         finished = self._recorded_base() or self._registrys_base(whole=whole)
-        base = finished or self._with_nix().base(self.base_key, self._reuse)
+        base = finished or self._new_base()
         settings = self._project.settings
         name, tag = settings.name or valid_name(self._project.description.name), settings.tag_for(self._kind)
         folder = self._assemble(base, built, tag, stamps)
-        if not finished:
-            self._with_nix().keep(base)
         findings, oci = self._judge(base, folder), folder / "oci"
         if whole:
             assembly.fetch_lacking(oci, base)
@@ -223,26 +245,38 @@ class Build:
 
     def check_steps(self) -> None:
         if any(not step.network for step in self._project.settings.step):
-            self._with_nix().run_steps_twice()
+            self._making().run_steps_twice()
+
+    def publish(self, image: Image, *, verify: bool = False) -> None:
+        """Leaves in the destinations what lets the next build reuse the image's layers."""
+        if self._reuse and self._reuse.destinations:
+            results = {each.key: cache_format.pack_entry(each.key, BACKEND, each.files()) for each in self._results}
+            self._reuse.publish(image.base, self.known, results, verify=verify)
 
     def skopeo(self) -> Path:
-        from rayflake.image.with_nix import skopeo_for
+        from rayflake.image.downloads import Downloads
+        from rayflake.image.host_programs import skopeo
 
-        return skopeo_for(self._project, self._kind, self.outline.lock)
+        return skopeo(Downloads(self._project, self.outline.lock))
 
-    def fetch(self) -> None:
-        self._with_nix().fetch()
+    def fetch(self) -> bool:
+        """Returns whether the Nix store has the downloads too."""
+        return self._making().fetch(runs_a_backend=self.outline.runs_a_backend)
 
 
 @contextmanager
 def building(project: Project, image: str, reuse: Reuse | None = None) -> Iterator[Build]:
     with scratch_folder() as scratch:
+        bound_in_bytes()
         try:
             yield Build(project, image, scratch, reuse)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             raise UserError(
-                f"the disk is full. Free space in {scratch.parent} and in {project.folder} "
-                "(`nix-collect-garbage` may help), then run the same command again."
+                f"the disk is full. Free space in {local_cache().folder}, {scratch.parent} and {project.folder} "
+                "(`rayflake clean` may help), then run the same command again."
             ) from None
+        finally:
+            if local_cache().has_grown:
+                local_cache().trim()

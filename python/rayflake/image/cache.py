@@ -48,6 +48,10 @@ class Cache:
                 yield listing
         yield from (each for each in list(self._by_digest.values()) if key in each.entries)
 
+    def keys_met(self, name: str) -> list[str]:
+        """Those of the layers of that name, in the manifests that other keys have led to."""
+        return list(dict.fromkeys(each.keys[name] for each in list(self._by_digest.values()) if name in each.keys))
+
     def is_signed(self, listing: Listing, signers: Sequence["PublicKey"]) -> bool:
         """cosign runs once for a manifest, however many tags lead to it."""
         question = listing.statement, listing.signature, tuple(map(id, signers))
@@ -81,7 +85,13 @@ class Cache:
         return not self._unsound and not any(self._tag_to_write(key, digests[key], signer) for key in entries)
 
     def leave(
-        self, entries: Mapping[str, bytes], inline: Collection[str], signer: "Key | None", *, verify: bool
+        self,
+        entries: Mapping[str, bytes],
+        inline: Collection[str],
+        names: Mapping[str, str],
+        signer: "Key | None",
+        *,
+        verify: bool,
     ) -> None:
         """An entry that differs is replaced, where the registry lets its tag move."""
         digests = cache_format.listing_of(entries).entries
@@ -89,7 +99,7 @@ class Cache:
         tags = in_parallel(lambda key: self._tag_to_write(key, digests[key], signer, verify=verify), entries)
         if not any(tags):
             return
-        manifest = cache_format.manifest_of(entries, signer, inline)
+        manifest = cache_format.manifest_of(entries, signer, inline, names)
 
         def put(candidates: list[str]) -> None:
             for tag in candidates:

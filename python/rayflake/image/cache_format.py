@@ -1,7 +1,8 @@
 """How a registry holds the entries that say what a key gives. Whatever is not exactly so is passed over.
 
 A build leaves one OCI manifest, whose blobs are entries: a part's files without its blobs, the list of a base's parts,
-or a project's outline. The manifest has a tag for each key that had none, so a key is asked for by its name, and
+a backend's result, or a project's outline.
+The manifest has a tag for each key that had none, so a key is asked for by its name, and
 neither a listing, a moving tag nor the referrers API is needed. It may have a signature of its entries' digests.
 """
 
@@ -25,14 +26,15 @@ from rayflake_core.layers.layout import BLOB_RECORDS, MANIFEST, digest_of_bytes
 if TYPE_CHECKING:
     from rayflake.registry.cosign import Key, PublicKey
 
-CONFIG = b'{"rayflakeCache":2}'
+CONFIG = b'{"rayflakeCache":3}'
 LARGEST_ENTRY = 2**28
 # The names of the two entries that are no parts. Each has one file, of the same name.
 BASE, OUTLINE = "base", "outline"
 
 # GitLab's registry refuses any type that is not on its list.
 _CONFIG_TYPE, _ENTRY_TYPE = "application/vnd.unknown.config.v1+json", "binary/octet-stream"
-_KEY, _CONTENT, _SIGNATURE = "rayflake.key", "rayflake.content", "rayflake.signature"
+_KEY, _NAME = "rayflake.key", "rayflake.name"
+_CONTENT, _SIGNATURE = "rayflake.content", "rayflake.signature"
 _LARGEST_INLINE = 2**16
 # Where tags are immutable, or another key has signed, a key's first tag cannot serve.
 _TAGS_FOR_A_KEY = 4
@@ -48,10 +50,12 @@ class Listing:
     signature: str | None = None
     # By digest, the entries that the manifest holds itself.
     inline: dict[str, bytes] = field(default_factory=dict)
+    # Each layer's key, by its name. It is only a hint: an entry is sealed with both.
+    keys: dict[str, str] = field(default_factory=dict)
 
     @property
     def statement(self) -> bytes:
-        return json.dumps(["rayflake-cache", 2, self.entries], sort_keys=True).encode()
+        return json.dumps(["rayflake-cache", 3, self.entries], sort_keys=True).encode()
 
     def is_signed_by(self, keys: Iterable["PublicKey"]) -> bool:
         return self.signature is not None and any(key.has_signed(self.statement, self.signature) for key in keys)
@@ -81,7 +85,12 @@ def listing_of(entries: Mapping[str, bytes]) -> Listing:
     return Listing({key: digest_of_bytes(content) for key, content in entries.items()})
 
 
-def manifest_of(entries: Mapping[str, bytes], signer: "Key | None" = None, inline: Collection[str] = ()) -> bytes:
+def manifest_of(
+    entries: Mapping[str, bytes],
+    signer: "Key | None" = None,
+    inline: Collection[str] = (),
+    names: Mapping[str, str] | None = None,
+) -> bytes:
     """It repeats the entries of the `inline` keys. So an edit needs no download, nor the right to make one."""
 
     def describe(content: bytes, media_type: str) -> dict[str, object]:
@@ -89,7 +98,8 @@ def manifest_of(entries: Mapping[str, bytes], signer: "Key | None" = None, inlin
 
     def annotations(key: str, content: bytes) -> dict[str, str]:
         is_inline = key in inline and len(content) <= _LARGEST_INLINE
-        return {_KEY: key} | ({_CONTENT: base64.b64encode(content).decode()} if is_inline else {})
+        named = {_KEY: key} | ({_NAME: names[key]} if names and key in names else {})
+        return named | ({_CONTENT: base64.b64encode(content).decode()} if is_inline else {})
 
     layers = [describe(each, _ENTRY_TYPE) | {"annotations": annotations(key, each)} for key, each in entries.items()]
     manifest = {"schemaVersion": 2, "mediaType": MANIFEST, "config": describe(CONFIG, _CONFIG_TYPE), "layers": layers}
@@ -108,7 +118,8 @@ def listing_in(manifest: bytes) -> Listing:
     except ValueError:
         return Listing({})
     entries = {notes[_KEY]: digest for digest, notes in noted if _KEY in notes}
-    return Listing(entries, (content.annotations or {}).get(_SIGNATURE), {digest_of_bytes(e): e for e in inline})
+    keys = {notes[_NAME]: notes[_KEY] for _, notes in noted if _KEY in notes and _NAME in notes}
+    return Listing(entries, (content.annotations or {}).get(_SIGNATURE), {digest_of_bytes(e): e for e in inline}, keys)
 
 
 def _seal(key: str, name: str, files: Files) -> str:

@@ -1,42 +1,37 @@
-"""Downloading as the user, so that their mirrors, passwords and certificates count and none reaches the store."""
+"""Giving Nix its downloads as the user, so that their mirrors and passwords count, and stay out of the store."""
 
 import json
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from rayflake.flake import pinned
 from rayflake.image import nix
-from rayflake.image.network_steps import RESULT
+from rayflake.image.downloads import Artifact, Downloads
 from rayflake.image.withheld import Withheld
-from rayflake.locks.access import add_access
-from rayflake.model.project import Project
 from rayflake_builders.seed.plant import download_many
 
 
-def _downloads_among(unbuilt: Sequence[str]) -> list[dict[str, Any]]:
-    return [
-        json.loads(variables["spec"]) | {"storeName": variables["name"], "path": variables["out"]}
-        for variables in (nix.variables_of(unbuilt) if unbuilt else [])
-        if "outputHash" in variables and "spec" in variables and variables["name"] != RESULT
-    ]
+def _downloads_among(unbuilt: Sequence[str]) -> list[Artifact]:
+    found = (each for each in (nix.variables_of(unbuilt) if unbuilt else []) if {"outputHash", "spec"} <= each.keys())
+    artifacts = (json.loads(each["spec"]) | {"storeName": each["name"], "path": each["out"]} for each in found)
+    return [each for each in artifacts if "kind" in each]
 
 
-def _download(artifacts: list[dict[str, Any]]) -> None:
-    print(f"Files to download: {len(artifacts)}", file=sys.stderr)
+def _add_to_store(artifacts: list[Artifact]) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         download_many(artifacts, pinned("seed/seed.json")["fetcher"]["path"], Path(scratch), keep=False)
+    return [each["path"] for each in artifacts]
 
 
-def fetch_missing(project: Project, lock: str, unbuilt: Sequence[str], withheld: Withheld | None = None) -> list[str]:
+def fetch_missing(unbuilt: Sequence[str], downloads: Downloads, withheld: Withheld) -> list[str]:
     """Adds the downloads among those derivations to the store, but for crates, and returns their paths."""
-    if artifacts := [each for each in _downloads_among(unbuilt) if each["kind"] != "crate"]:
-        artifacts = list(map(withheld.given_back_to, artifacts)) if withheld else artifacts
-        add_access(project, lock, artifacts)
-        _download(artifacts)
-    return [artifact["path"] for artifact in artifacts]
+    artifacts = [withheld.given_back_to(each) for each in _downloads_among(unbuilt) if each["kind"] != "crate"]
+    # Through the cache, which has the native packages already. A release may be pinned by its folder's hash.
+    files = [each for each in artifacts if each["kind"] != "release"]
+    for artifact, file in zip(files, downloads.files(files), strict=True):
+        artifact |= {"kind": "url", "url": file.as_uri(), "index": None}
+    return _add_to_store(artifacts) if artifacts else []
 
 
 def fetch_crates(unbuilt: Sequence[str]) -> list[str]:
@@ -49,5 +44,4 @@ def fetch_crates(unbuilt: Sequence[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         if cargo:
             nix.realise(cargo, len(nix.unbuilt(cargo)), Path(scratch, "cargo"))
-        _download(artifacts := list(map(as_download, _downloads_among(crates))))
-    return [artifact["path"] for artifact in artifacts]
+        return _add_to_store(list(map(as_download, _downloads_among(crates))))

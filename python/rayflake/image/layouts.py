@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rayflake.image.held_folders import finished_folder, mark_finished, new_folder, remove_unheld
 
+BASE_RECORD = "base.json"
 _IMAGES, _LINK = "images", "oci"
 
 
@@ -34,7 +35,14 @@ def set_last(state: Path, oci: Path | None) -> None:
     remove_unheld((state / _IMAGES).iterdir(), lambda folder: link.resolve().parent == folder.resolve())
 
 
-def remove_images(state_folder: Path) -> None:
-    """Of every kind. Their layers are links into the store."""
+def remove_builds(state_folder: Path) -> bool:
+    """Of every kind and variant. Returns whether any held something in the Nix store."""
     for images in [*state_folder.glob(f"*/{_IMAGES}"), *state_folder.glob(f"variants/*/*/{_IMAGES}")]:
         set_last(images.parent, None)
+        images.with_name(BASE_RECORD).unlink(missing_ok=True)
+    entries = (Path(parent, name) for parent, folders, files in os.walk(state_folder) for name in folders + files)
+    store = Path(os.environ.get("NIX_STORE_DIR") or "/nix/store")
+    links = [entry for entry in entries if entry.is_symlink() and entry.readlink().parent == store]
+    for link in links:
+        link.unlink(missing_ok=True)
+    return bool(links)

@@ -6,13 +6,12 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from rayflake.flake import FLAKE
-from rayflake.image.store_lock import share_store
 from rayflake_core.errors import UserError
 
 _DERIVATION = re.compile(r"/\S+/[0-9a-z]{32}-(\S+)\.drv")
@@ -20,15 +19,14 @@ _LOG_LINES = 120
 
 
 @cache
-def bootstrap() -> None:
-    """Installs Nix and the seed if they are missing, and takes over the settings that this Nix lacks."""
+def bootstrap() -> bool:
+    """Installs Nix and the seed if they are missing, and takes over the settings that this Nix lacks. False if not."""
     command = ["sh", str(FLAKE / "bootstrap"), "sh", "-c", 'printf %s "${NIX_CONFIG:-}"']
     variables = {"RAYFLAKE_PYTHON": sys.executable, "RAYFLAKE_MUST_ASK": "1"}
     result = subprocess.run(command, env=os.environ | variables, stdout=subprocess.PIPE)
-    if result.returncode:
-        raise UserError("Nix could not be set up; the cause is above.")
-    os.environ["NIX_CONFIG"] = result.stdout.decode()
-    share_store()
+    if not result.returncode:
+        os.environ["NIX_CONFIG"] = result.stdout.decode()
+    return not result.returncode
 
 
 def _lines_of(nix: "subprocess.Popen[str]") -> Any:
@@ -53,10 +51,6 @@ def _run(*command: str | Path) -> tuple[str, str]:
         return output.read(), messages
 
 
-def _new_command(*arguments: str) -> str:
-    return _run("nix", "--extra-experimental-features", "nix-command", *arguments)[0]
-
-
 def evaluate(attribute: str, request: dict[str, Any]) -> Any:
     """An attribute of nix/for-cli.nix."""
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
@@ -74,14 +68,6 @@ def unbuilt(derivations: Sequence[str]) -> list[str]:
     return [line.strip() for line in report.splitlines() if _DERIVATION.fullmatch(line.strip())]
 
 
-def absent(paths: Sequence[str]) -> set[str]:
-    return set(_run("nix-store", "--check-validity", "--print-invalid", *paths)[0].split())
-
-
-def add(folders: Sequence[Path]) -> list[str]:
-    return _run("nix-store", "--add", *folders)[0].split() if folders else []
-
-
 def inputs_of(derivations: Sequence[str]) -> list[str]:
     """All that went into them, as far as the store has it."""
     return _run("nix-store", "--query", "--requisites", "--include-outputs", *derivations)[0].split()
@@ -91,48 +77,15 @@ def add_fixed(file: Path) -> str:
     return _run("nix-store", "--add-fixed", "sha256", file)[0].strip()
 
 
-def derivations_behind(derivation: str) -> list[str]:
-    return [
-        path for path in _run("nix-store", "--query", "--references", derivation)[0].split() if path.endswith(".drv")
-    ]
-
-
-def show(derivations: Sequence[str]) -> list[dict[str, Any]]:
-    shown = json.loads(_new_command("show-derivation", *derivations))
-    # Nix 2.33 moved them under a key.
-    return list(shown.get("derivations", shown).values())
-
-
 def variables_of(derivations: Sequence[str]) -> list[dict[str, str]]:
-    return [derivation["env"] for derivation in show(derivations)]
+    shown = json.loads(_run("nix", "--extra-experimental-features", "nix-command", "show-derivation", *derivations)[0])
+    # Nix 2.33 moved them under a key.
+    return [derivation["env"] for derivation in shown.get("derivations", shown).values()]
 
 
 def keep(paths: Sequence[str], link: Path) -> None:
     """Keeps store paths from garbage collection for as long as `link` exists."""
     _run("nix-store", "--realise", *paths, "--indirect", "--add-root", link)
-
-
-def all_paths() -> dict[str, dict[str, Any]]:
-    """Each path of the store, with its `narSize`, its `references` and perhaps its `deriver`."""
-    shown = json.loads(_new_command("path-info", "--all", "--json"))
-    # It is a list before Nix 2.19.
-    return {each["path"]: each for each in shown} if isinstance(shown, list) else shown
-
-
-def roots() -> list[tuple[str, str]]:
-    """Each link or process that keeps a store path, with that path."""
-    lines = _run("nix-store", "--gc", "--print-roots")[0].splitlines()
-    return [(holder.strip('"'), path) for holder, _, path in (line.rpartition(" -> ") for line in lines)]
-
-
-def is_on(setting: str) -> bool:
-    return f"{setting} = true" in _new_command("show-config").splitlines()
-
-
-def delete(paths: Collection[str]) -> None:
-    """Nix refuses a path that is in use."""
-    if paths:
-        _run("nix-store", "--delete", *paths)
 
 
 def realise(derivations: Sequence[str], steps: int, link: Path) -> None:
@@ -166,8 +119,6 @@ def _failure(messages: str) -> str:
     log = _log_of(failed[1]) if failed else ""
     quoted = re.compile(r"\n *[Ll]ast [0-9]+ log lines:((?:\n *>.*)*)")
     log = log or re.sub(r"\n *> ?", "\n", "".join(quoted.findall(first)))
-    if verdict := re.search(r"^rayflake: (the image would not work:.*)", log, re.MULTILINE | re.DOTALL):
-        return verdict[1].strip()
     return quoted.sub("", first) + "".join(f"\n  > {line}" for line in log.strip().splitlines()[-_LOG_LINES:])
 
 

@@ -8,6 +8,7 @@ import msgspec
 from rayflake.documents import BadDocument, decode
 from rayflake.files import write_atomically
 from rayflake.image.state import key_of, state_folder
+from rayflake.image.versions import own_version
 from rayflake.model.project import Project
 from rayflake.plan.outline import Outline
 from rayflake.plan.witnesses import digest_of_files, files_for, further_witnesses, usual_witnesses
@@ -39,7 +40,7 @@ class Recognition:
             project.workspace.uv_table,
             project.workspace.requires_python,
         ]
-        self.key = key_of("outline", read, digest_of_files(project, self._usual))
+        self.key = key_of(own_version(), "outline", read, digest_of_files(project, self._usual))
 
     def in_document(self, content: bytes) -> Known | None:
         """None unless it is of the project as it is now."""

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rayflake.registry.cosign import Key
 
 _Taken = TypeVar("_Taken")
+_MOST_EARLIER = 4
 
 
 def _warn(error: Exception, consequence: str) -> None:
@@ -84,10 +85,11 @@ class Reuse:
     def _has_blobs(self, repository: Repository, blobs: Mapping[str, int]) -> bool:
         return self._lost.isdisjoint(blobs) and all(in_parallel(lambda each: repository.has_blob(*each), blobs.items()))
 
+    def entry(self, key: str, name: str, take: Callable[[Files], _Taken | None]) -> _Taken | None:
+        return self._find(key, name, lambda _, __, files: take(files))
+
     def outline(self, recognition: Recognition) -> Known | None:
-        return self._find(
-            recognition.key, OUTLINE, lambda _, __, files: recognition.in_document(files.get(OUTLINE, b""))
-        )
+        return self.entry(recognition.key, OUTLINE, lambda files: recognition.in_document(files.get(OUTLINE, b"")))
 
     def base(self, key: str) -> Base | None:
         """If one repository has all of it. Only the parts' records are read; their other files when they are needed."""
@@ -102,19 +104,26 @@ class Reuse:
 
         return self._find(key, BASE, take)
 
-    def parts(self, names: Mapping[str, str]) -> list[Part]:
-        """Those that some repository has, of the parts with these keys and names."""
-
-        def take(key: str, found: Cache, listing: Listing, files: Files) -> Part | None:
+    def _part(self, key: str, name: str) -> Part | None:
+        def take(found: Cache, listing: Listing, files: Files) -> Part | None:
             origin = Origin(found.repository, listing.entries[key], lambda: files)
-            part = Part(names[key], key, {name: files[name] for name in RECORDS if name in files}, None, origin)
+            part = Part(name, key, {each: files[each] for each in RECORDS if each in files}, None, origin)
             return part if self._has_blobs(found.repository, part.blobs) else None
 
+        return self._find(key, name, take)
+
+    def earlier(self, name: str) -> Iterator[Part]:
+        """A few layers of that name, of the builds that share another layer with this one."""
+        keys = (key for source in list(self._sources) for key in self._caches[source.repository.name].keys_met(name))
+        return filter(None, (self._part(key, name) for key in list(keys)[-_MOST_EARLIER:][::-1]))
+
+    def parts(self, names: Mapping[str, str]) -> list[Part]:
+        """Those that some repository has, of the parts with these keys and names."""
         taken: dict[str, Part] = {}
         # The second round asks for nothing new, and finds what the first round's manifests have for other keys.
         for _ in range(2):
             wanted = [key for key in names if key not in taken]
-            found = in_parallel(lambda key: self._find(key, names[key], partial(take, key)), wanted)
+            found = in_parallel(lambda key: self._part(key, names[key]), wanted)
             taken |= {part.key: part for part in found if part}
         for name in sorted({name for key, name in self._passed_over.items() if key in names and key not in taken}):
             print(
@@ -124,9 +133,10 @@ class Reuse:
             )
         return list(taken.values())
 
-    def publish(self, base: Base, known: Known | None, *, verify: bool) -> None:
-        """Leaves the base's entries in the destinations. With `verify`, none that differs may stay before ours."""
+    def publish(self, base: Base, known: Known | None, others: Mapping[str, bytes], *, verify: bool) -> None:
+        """Leaves the base's entries and the `others`. With `verify`, none that differs may stay before ours."""
         small = {base.key: cache_format.pack_entry(base.key, BASE, {BASE: cache_format.list_of(base.parts)})}
+        small |= others
         if known:
             small[known.key] = cache_format.pack_entry(known.key, OUTLINE, {OUTLINE: msgspec.json.encode(known)})
 
@@ -135,10 +145,11 @@ class Reuse:
             packed = in_parallel(lambda part: cache_format.pack_entry(part.key, part.name, part.files()), base.parts)
             return {part.key: entry for part, entry in zip(base.parts, packed, strict=True)} | small
 
+        names = {part.key: part.name for part in base.parts}
         for destination in self._destinations:
             try:
                 if verify or self._lost or not destination.has_all(small, self._signer):
-                    destination.leave(entries(), small.keys(), self._signer, verify=verify)
+                    destination.leave(entries(), small.keys(), names, self._signer, verify=verify)
             except (RegistryError, LostBlobs) as error:
                 _warn(error, "the image is there, but the next build may not reuse its layers")
 

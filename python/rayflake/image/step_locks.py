@@ -2,10 +2,7 @@
 
 from msgspec.structs import replace
 
-from rayflake.image import nix
 from rayflake.image.held_folders import scratch_folder
-from rayflake.image.network_steps import RESULT
-from rayflake.image.with_nix import WithNix
 from rayflake.locks.record import record_of, whole_record, with_record, write_record
 from rayflake.locks.renew import Update
 from rayflake.model.plan import Plan, StepResult
@@ -19,14 +16,15 @@ from rayflake_core.layers.step_results import listing_of, sha256_of
 
 
 def _run(project: Project, plan: Plan, step: Step) -> StepResult:
+    # Imported late: few projects have such a step.
+    from rayflake.image.making import Making
+
     plan = replace(
         plan, steps=tuple(replace(each, locked=None) if each.name == step.name else each for each in plan.steps)
     )
     with scratch_folder() as scratch:
         copies = prepare_inputs(project, outline_of(plan, [], None), scratch / "copies").copies
-        WithNix(project, "eks", plan, copies, scratch).run_step_to_lock(step.name, result := scratch / RESULT)
-        # So that the next build need not run it again.
-        nix.add_fixed(result)
+        result = Making(project, "eks", plan, copies, scratch).run(step.name)
         return StepResult(asked_of(project, step, plan.target.python), sha256_of(result), listing_of(result))
 
 

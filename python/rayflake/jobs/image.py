@@ -69,7 +69,7 @@ class BuiltImage(ImageFiles):
             tagged, base = repository.or_tag(f"submit-{self.digest.partition(':')[2][:12]}"), self._image.base
             pushed = push_image(self._image.oci, tagged, self._reuse.repository(repository), base.origins)
             self._build.record_push(str(pushed))
-            self._reuse.publish(base, self._build.known, verify=False)
+            self._build.publish(self._image)
 
 
 def _check_script(request: Request, holds: Callable[[str], bool]) -> None:

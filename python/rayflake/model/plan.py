@@ -1,4 +1,4 @@
-"""The plan: all that the builders learn of a project's locks and settings. Nix reads it as JSON."""
+"""The plan: all that a build learns of a project's locks and settings. Nix reads it as JSON."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -8,6 +8,7 @@ from rayflake.model.package import Crate, NativePackage, Package
 from rayflake.model.project import Description
 from rayflake.model.reading import Table
 from rayflake.model.settings import Settings, Step
+from rayflake_make.wheel.needs import ComputedNeeds
 
 
 class Rust(msgspec.Struct, frozen=True):
@@ -51,8 +52,6 @@ class OwnPackage(msgspec.Struct, frozen=True, rename="kebab"):
     pyproject: Table
     # None where those say all.
     build: Build | None
-    # The sandbox has no history to count a dynamic version from.
-    version_from_git: str | None = None
 
 
 class StepResult(msgspec.Struct, frozen=True):
@@ -84,18 +83,6 @@ class ImageUser(msgspec.Struct, frozen=True):
     home: str
 
 
-class ComputedNeeds(msgspec.Struct, frozen=True):
-    """For the packages whose dependencies only their backend can tell. A build holds the lock against those."""
-
-    # The extras that each is installed with, by its name.
-    extras: Mapping[str, tuple[str, ...]]
-    markers: Mapping[str, str]
-    # The names for which the project's settings overrule a package.
-    overridden: tuple[str, ...]
-    # What errors name.
-    lock: str
-
-
 class Plan(msgspec.Struct, frozen=True):
     lock: str
     # A digest of every locked file.
@@ -104,8 +91,6 @@ class Plan(msgspec.Struct, frozen=True):
     target: Platform
     settings: Settings
     user: ImageUser
-    # data/images.json
-    images: Table
     # The layers that hold packages, bottom first.
     layers: tuple[str, ...]
     native: tuple[PlannedNative, ...]

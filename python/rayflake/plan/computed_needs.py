@@ -7,11 +7,11 @@ from rayflake.locks.own_layout import computes_its_needs
 from rayflake.locks.record import FILE_NAME
 from rayflake.locks.selection import Selection
 from rayflake.model.package import FromFolder
-from rayflake.model.plan import ComputedNeeds
 from rayflake.model.project import PYPROJECT, Project
 from rayflake.model.reading import toml_if_there
 from rayflake.model.target import Target
 from rayflake_core.names import normalize_name
+from rayflake_make.wheel.needs import ComputedNeeds
 
 
 def _names_in(project: Project, key: str) -> list[str]:

@@ -16,7 +16,7 @@ from rayflake_core.errors import UserError
 LAYER = "cuda-compiler"
 
 _LOCKS = "pkgs/cuda-compilers"
-_NVCC_WHEEL, _NATIVE_NVCC, _STUBS = "nvidia-cuda-nvcc", "cuda-nvcc-tools", f"cuda-driver-dev_{CPU.conda_subdir}"
+_NVCC_WHEEL, _NATIVE_NVCC, STUBS = "nvidia-cuda-nvcc", "cuda-nvcc-tools", f"cuda-driver-dev_{CPU.conda_subdir}"
 
 
 class Compiler(NamedTuple):
@@ -58,7 +58,7 @@ def compiler_for(
         return Compiler({}, {})
     packages = {name: package for name, package in _packages("nvcc", release).items() if name not in native}
     if has_own:
-        return Compiler({name: package for name, package in packages.items() if name == _STUBS}, {})
+        return Compiler({name: package for name, package in packages.items() if name == STUBS}, {})
     newest = rules["newestGcc"][release]
     if int(native["gcc"].version.partition(".")[0]) <= newest:
         return Compiler(packages, {})

@@ -17,6 +17,7 @@ from rayflake.plan.native_libraries import missing_library_findings
 from rayflake.plan.outline import outline_of
 from rayflake.plan.planner import plan_as_far_as_possible
 from rayflake.plan.ray_notes import note_on_ray
+from rayflake.plan.recipe.image import recipes_for_nix
 from rayflake_core.audit.finding import describe, is_silenced
 from rayflake_core.errors import UserError
 
@@ -33,7 +34,8 @@ def _result(folder: Path, overrides: Table, copies: Path, *, is_image: bool) -> 
     if is_image:
         print(*filter(None, [summary_line(inputs.files), note_on_ray(planning)]), sep="\n", file=sys.stderr)
     warnings = [describe(each) for each in inputs.findings if not is_silenced(each, plan.settings.ignore_findings)]
-    return {"plan": plan, "places": inputs.copies.places, "warnings": warnings}
+    recipes = recipes_for_nix(plan) if is_image else None
+    return {"plan": plan, "recipes": recipes, "places": inputs.copies.places, "warnings": warnings}
 
 
 def main(request: Table, out: Path) -> None:

@@ -12,14 +12,14 @@ from rayflake.model.package import FromFolder, NativePackage
 from rayflake.model.plan import PlannedPackage
 
 WORKBENCH = "workbench"
-NATIVE_PYTHON = "native-python"
+ADDED_NATIVE, NATIVE_PYTHON = "added-native", "native-python"
 
 _RULES = table("layers")
 _UPPER_KINDS = (
     "cuda-compiler",
     "wheel-",
     WORKBENCH,
-    "added-native",
+    ADDED_NATIVE,
     NATIVE_PYTHON,
     "built-",
     "compiled-",
@@ -33,7 +33,7 @@ def _look_up(kind: str, name: str) -> str | None:
 
 
 def native_layer(package: NativePackage, *, is_base: bool) -> str:
-    added = NATIVE_PYTHON if "python" in package.depends else "added-native"
+    added = NATIVE_PYTHON if "python" in package.depends else ADDED_NATIVE
     return _look_up("native", package.name) or ("system" if is_base else added)
 
 

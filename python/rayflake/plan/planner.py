@@ -7,7 +7,6 @@ from functools import partial
 
 from msgspec import structs
 
-from rayflake.data import table
 from rayflake.locks.build_tools import BuildTools
 from rayflake.locks.choose import choose_lock, open_lock, pythons_for
 from rayflake.locks.local_paths import require_path
@@ -152,7 +151,6 @@ class _Planner:
             target=Platform(target.arch, python, target.glibc, _cuda_of(packages)),
             settings=settings,
             user=ImageUser(settings.image_user.ids, settings.image_user.home),
-            images=table("images"),
             layers=in_order(layers | ({WORKBENCH} if settings.workbench else set())),
             native=installed_native,
             packages=packages,

@@ -20,6 +20,7 @@ from rayflake.model.project import load_project, project_from
 from rayflake.model.reading import Table
 from rayflake.model.target import GLIBCS, PYTHONS
 from rayflake.plan.planner import make_plan
+from rayflake.plan.recipe.image import recipes_for_nix
 
 
 def without_index_host(lock: bytes) -> bytes:
@@ -63,9 +64,10 @@ def stock_plans(checkout: Path) -> dict[str, str]:
     }
     tools = make_plan(load_project(checkout / "nix/tools"))
     plans = {
-        "image.json": make_plan(load_project(checkout)),
+        "image.json": (image := make_plan(load_project(checkout))),
+        "recipes.json": recipes_for_nix(image),
         "groups.json": groups,
-        "tools.json": {"native": tools.native, "packages": tools.packages},
+        "tools.json": {"native": tools.native},
     }
     return {name: _rendered(msgspec.to_builtins(plan)) for name, plan in plans.items()}
 

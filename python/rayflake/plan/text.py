@@ -29,11 +29,10 @@ def _own_line(plan: Plan) -> str:
 
 def package_lines(plan: Plan, kind: str) -> Iterator[str]:
     """A line for each layer."""
-    compiled = {package.name for package in plan.packages if package.build}
     layers = defaultdict(list)
-    for package in (each for each in planned_packages(plan, kind) if each.layer != "code"):
-        is_compiled = package.type == "source" or (package.type == "pypi" and package.name in compiled)
-        layers[package.layer].append(f"{package.name} {package.version}".strip() + " (from source)" * is_compiled)
+    for package in (each for each in planned_packages(plan, kind) if each["layer"] != "code"):
+        shown = f"{package['name']} {package['version']}".strip()
+        layers[package["layer"]].append(shown + " (from source)" * package["builtFromSource"])
     for layer, names in sorted(layers.items()):
         yield f"{layer}: {', '.join(names)}"
 

@@ -44,7 +44,7 @@ def contents_of(oci: Path) -> Contents:
 def fetch_blob(origin: Repository | None, digest: str, size: int, file: Path, meter: Meter) -> None:
     try:
         if not (origin and origin.download(digest, size, file, meter)):
-            raise LostBlobs([digest], f"{origin.name if origin else 'the Nix store'} has lost the blob {digest}")
+            raise LostBlobs([digest], f"{origin.name if origin else 'the cache'} has lost the blob {digest}")
     except RegistryError as error:
         raise LostBlobs([digest], str(error)) from None
 

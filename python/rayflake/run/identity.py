@@ -12,7 +12,7 @@ from rayflake.run.engine import Engine
 
 # Every image has it, open to any id.
 _HOME = f"/home/{DEFAULT_USER}"
-_IMAGES_ETC = FLAKE / "nix/image/rootfs/common/etc"
+_IMAGES_ETC = FLAKE / "python/rayflake_make/data/rootfs/common/etc"
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,7 @@
 import sys
 from pathlib import Path
 
-from msgspec import to_builtins
-
 from rayflake.image.build import building
-from rayflake.image.store_lock import share_store
 from rayflake.model.package import by_name
 from rayflake.model.plan import Plan
 from rayflake.model.project import Project
@@ -25,7 +22,6 @@ def image_of(draft: Draft, kind: str, which: str) -> Image:
 
 def last_build(project: Project, plan: Plan, kind: str) -> Image | None:
     """If it has the locked packages. Another rayflake may have built it, with another pip and uv of its own."""
-    share_store()
     link = project.state / kind / "oci"
     try:
         image = Layout(f"the last build, {link}", link.resolve())
@@ -43,7 +39,7 @@ def last_build(project: Project, plan: Plan, kind: str) -> Image | None:
             if each["type"] == "conda" or (each["type"] == "pypi" and each["name"] not in unlocked)
         }
 
-    return image if locked(built) == locked(to_builtins(planned_packages(plan, kind))) else None
+    return image if locked(built) == locked(planned_packages(plan, kind)) else None
 
 
 def old_image(project: Project, plan: Plan, kind: str, scratch: Path) -> Image:

@@ -1,12 +1,15 @@
 """Builds a conda prefix whose programs run from the store, on the host and in the sandbox."""
 
 from pathlib import Path
-from typing import Any
 
-from rayflake_builders.bytecode import compile_folder
-from rayflake_builders.conda.link import link_package
+from msgspec import Struct
+
+from rayflake_builders.conda.link import Downloaded, link_packages
 from rayflake_builders.patchelf import Patchelf, needs_loader
+from rayflake_core.layers.sources import entries_in
 from rayflake_core.trees import files_under
+from rayflake_make.bytecode import bytecode_of
+from rayflake_make.spill import Spill, write_tree
 
 # A wheel's library with a DT_RUNPATH skips Python's search path, and would take these from the host. Loaded first,
 # ours are the ones that it gets.
@@ -28,16 +31,23 @@ def _ignore_native_in_sandbox(prefix: Path) -> None:
         specs.write_text(specs.read_text() + _IGNORE_NATIVE)
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
-    for package in spec["packages"]:
-        link_package(package, out, str(out))
+class Spec(Struct):
+    packages: list[Downloaded]
+    patchelf: str
+
+
+def build(spec: Spec, out: Path) -> None:
+    link_packages(spec.packages, out, str(out))
     if (out / "bin/bash").exists():
         (out / "bin/sh").symlink_to("bash")
     _ignore_native_in_sandbox(out)
     python = (out / "bin/python3").resolve()
     if python.exists():
-        compile_folder(str(out), out / "lib" / python.name, out, str(out))
-    patchelf = Patchelf(spec["patchelf"])
+        library, release = out / "lib" / python.name, python.name.removeprefix("python")
+        write_tree(
+            bytecode_of(entries_in(library, f"{library}/"), str(library), out, release, Spill(Path.cwd())), Path("/")
+        )
+    patchelf = Patchelf(spec.patchelf)
     for file in files_under(out):
         if needs_loader(file):
             patchelf.move_to_store(file, out)

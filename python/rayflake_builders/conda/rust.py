@@ -1,17 +1,23 @@
 """Links Rust's compiler and cargo to run from the store, on the libraries of a project's prefix."""
 
 from pathlib import Path
-from typing import Any
 
-from rayflake_builders.conda.link import link_package
+from msgspec import Struct
+
+from rayflake_builders.conda.link import Downloaded, link_packages
 from rayflake_builders.patchelf import Patchelf, is_dynamic, loader_of, needs_loader
-from rayflake_core.trees import files_under
+from rayflake_core.trees import covered_by, files_under
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
-    prefix, patchelf = Path(spec["prefix"]), Patchelf(spec["patchelf"])
-    for package in spec["packages"]:
-        link_package(package | {"unused": ["share/doc"]}, out, str(out))
+class Spec(Struct):
+    packages: list[Downloaded]
+    prefix: Path
+    patchelf: str
+
+
+def build(spec: Spec, out: Path) -> None:
+    prefix, patchelf = spec.prefix, Patchelf(spec.patchelf)
+    link_packages(spec.packages, out, str(out), covered_by(["share/doc"]))
     for file in files_under(out):
         if needs_loader(file):
             patchelf.move_to_store(file, prefix)

@@ -1,4 +1,4 @@
-"""The one downloader. Nix runs it for each artifact; `bootstrap` and `rayflake fetch` run it as the user."""
+"""The one downloader. Nix runs it for each artifact; `bootstrap` and the CLI run it as the user."""
 
 import hashlib
 import os
@@ -46,23 +46,23 @@ def _get_release(artifact: dict[str, Any], target: Path) -> None:
             _check_hash(artifact, target)
 
 
-def download_unchecked(artifact: dict[str, Any], target: Path) -> None:
+def download_unchecked(artifact: dict[str, Any], target: Path, client: Client | None = None) -> bool:
+    """Returns whether the file was seen to have the locked hash."""
     addresses = {key: artifact[key] for key in ("url", "index") if artifact.get(key)}
     expanded = artifact | {key: expand(address) for key, address in addresses.items()}
     try:
         if artifact["kind"] == "git":
             write_archive(expanded["url"], artifact["commit"], target)
-        else:
-            Client(artifact.get("access", {})).download(expanded, target)
+            return False
+        return (client or Client(artifact.get("access", {}))).download(expanded, target)
     except BuildError as error:
         raise BuildError(conceal(str(error), VARIABLE.findall(" ".join(addresses.values())))) from None
 
 
-def download(artifact: dict[str, Any], target: Path) -> None:
+def download(artifact: dict[str, Any], target: Path, client: Client | None = None) -> None:
     if artifact["kind"] == "release":
         _get_release(artifact, target)
-    else:
-        download_unchecked(artifact, target)
+    elif not download_unchecked(artifact, target, client):
         _check_hash(artifact, target)
 
 

@@ -34,7 +34,7 @@ def build(spec: dict[str, Any], out: Path) -> None:
     with ThreadPoolExecutor(4) as pool:
         jobs = [pool.submit(_add, artifact, out / str(i), spec["keep"]) for i, artifact in enumerate(artifacts)]
         try:
-            for done, job in enumerate(as_completed(jobs), 1):
-                print(f"[{done}/{len(jobs)}] {job.result()}", file=sys.stderr)
+            for job in as_completed(jobs):
+                print(f"Added to the Nix store: {job.result()}", file=sys.stderr)
         finally:
             pool.shutdown(cancel_futures=True)

@@ -42,8 +42,8 @@ class Client:
     def __init__(self, access: dict[str, Any]) -> None:
         self._session = Session(access)
 
-    def download(self, artifact: dict[str, Any], target: Path, fix: str = _FIX) -> None:
-        """Where every copy has another hash than the locked one, `target` is one of those, for the caller to refuse."""
+    def download(self, artifact: dict[str, Any], target: Path, fix: str = _FIX) -> bool:
+        """False where every copy has another hash than the locked one. `target` is then one of those."""
         failures: list[_Failure] = []
         wrong = []
         for url in self._addresses(artifact, failures):
@@ -53,7 +53,7 @@ class Client:
                 failures.append(failure)
                 continue
             if artifact.get("sha256") in (None, sha256):
-                return
+                return True
             wrong.append(f"{redact(url)} has the wrong hash")
         if failures:
             causes = "\n".join([*map(str, failures), *wrong])
@@ -64,6 +64,7 @@ class Client:
                 f"{artifact['file']} is not on {redact(places)}. "
                 f"Check the index, or lock another version with `rayflake lock --update {artifact['project']}`."
             )
+        return False
 
     def _places(self, artifact: dict[str, Any]) -> dict[str, str]:
         """Each index or list of links that may have the file, with the page that would name it."""

@@ -2,24 +2,27 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
+from msgspec import Struct
+
+from rayflake_core.cpu import CPU
 from rayflake_core.layers.layout import CREATED
 
 
-def describe_image(spec: dict[str, Any]) -> dict[str, Any]:
-    return {
+class Spec(Struct):
+    layers: list[Path]
+
+
+def build(spec: Spec, out: Path) -> None:
+    image = {
         "version": 1,
-        "image-config": json.loads(Path(spec["config"], "config.json").read_bytes()),
+        "image-config": json.loads((spec.layers[-1] / "config.json").read_bytes()),
         "layers": [
-            json.loads(Path(layer, "layer.json").read_bytes()) | {"layer-path": f"{layer}/layer"}
-            for layer in spec["layers"]
-            if Path(layer, "layer.json").exists()
+            json.loads((layer / "layer.json").read_bytes()) | {"layer-path": f"{layer}/layer"}
+            for layer in spec.layers
+            if (layer / "layer.json").exists()
         ],
-        "arch": spec["arch"],
+        "arch": CPU.oci,
         "created": CREATED,
     }
-
-
-def build(spec: dict[str, Any], out: Path) -> None:
-    out.write_text(json.dumps(describe_image(spec), indent="\t"))
+    out.write_text(json.dumps(image, indent="\t"))

@@ -1,13 +1,22 @@
 """Joins NVIDIA's wheels, conda-forge's nvcc and a gcc that it accepts into one toolkit for builds."""
 
 from pathlib import Path
-from typing import Any
 
-from rayflake_builders.pkgs.cuda_layout import CONDA_PLACES
+from msgspec import Struct
+
 from rayflake_builders.pkgs.cuda_view import toolkit_files, write_view
+from rayflake_core.cpu import CPU
 from rayflake_core.trees import files_under, make_room
+from rayflake_make.cuda_layout import CONDA_PLACES
 
 _DRIVERS = ["cc", "c++", "cpp", "gcc", "g++"]
+
+
+class Spec(Struct):
+    wheels: list[str]
+    prefix: str
+    nvcc: str | None
+    gcc: str | None
 
 
 def _link_nvcc(prefix: Path, toolkit: Path) -> None:
@@ -21,13 +30,13 @@ def _link_nvcc(prefix: Path, toolkit: Path) -> None:
 
 def _link_gcc(prefix: Path, toolkit: Path) -> None:
     for driver in _DRIVERS:
-        for name in (driver, f"x86_64-conda-linux-gnu-{driver}"):
+        for name in (driver, f"{CPU.conda_triplet}-{driver}"):
             make_room(toolkit / "bin" / name).symlink_to(prefix / "bin" / name)
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
-    write_view(toolkit_files(spec["wheels"]), spec["prefix"], out)
-    if spec["nvcc"]:
-        _link_nvcc(Path(spec["nvcc"]), out)
-    if spec["gcc"]:
-        _link_gcc(Path(spec["gcc"]), out)
+def build(spec: Spec, out: Path) -> None:
+    write_view(toolkit_files(spec.wheels), spec.prefix, out)
+    if spec.nvcc:
+        _link_nvcc(Path(spec.nvcc), out)
+    if spec.gcc:
+        _link_gcc(Path(spec.gcc), out)

@@ -2,10 +2,16 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from rayflake_builders.pkgs.cuda_layout import toolkit_layout
+from msgspec import Struct
+
 from rayflake_core.trees import files_under, make_room
+from rayflake_make.cuda_layout import toolkit_layout
+
+
+class Spec(Struct):
+    wheels: list[str]
+    prefix: str
 
 
 def toolkit_files(wheels: Iterable[str]) -> dict[str, str]:
@@ -19,5 +25,5 @@ def write_view(files: dict[str, str], prefix: str, view: Path) -> None:
     make_room(view / "lib").symlink_to("lib64")
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
-    write_view(toolkit_files(spec["wheels"]), spec["prefix"], out)
+def build(spec: Spec, out: Path) -> None:
+    write_view(toolkit_files(spec.wheels), spec.prefix, out)

@@ -16,7 +16,7 @@ _FOR_DOWNLOADS = "asyncio concurrent.futures http.cookiejar logging.handlers opt
 
 
 def build(spec: dict[str, Any], out: Path) -> None:
-    for name in (_USED + (_FOR_DOWNLOADS if spec["libraries"] else "")).split():
+    for name in (_USED + (_FOR_DOWNLOADS if Path(spec["libraries"][0], "pip").exists() else "")).split():
         importlib.import_module(name)
     files = {getattr(module, "__file__", None) or "" for module in list(sys.modules.values())}
     sys.pycache_prefix = str(out)

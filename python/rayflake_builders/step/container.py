@@ -23,6 +23,7 @@ _USER, _MOUNTS, _PROCESSES, _HOST_NAME, _IPC, _NETWORK = (
     0x40000000,
 )
 _BIND, _RECURSIVE, _PRIVATE = 0x1000, 0x4000, 0x40000
+_REMOUNT, _LOCKED_AND_READ_ONLY = 0x20, 0xF
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _ON_PARENTS_DEATH, _KILL = 1, 9
 _DEVICES = ("null", "zero", "full", "random", "urandom")
@@ -52,7 +53,7 @@ def _become_root(*, network: bool) -> None:
             fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
 
 
-def require_namespaces() -> None:
+def require_namespaces(step: str) -> None:
     """Before gigabytes are unpacked."""
     if not (child := os.fork()):
         try:
@@ -62,9 +63,9 @@ def require_namespaces() -> None:
             os._exit(1)
     if os.waitpid(child, 0)[1]:
         raise BuildError(
-            "a step runs in a user namespace, and this machine refuses one. On Ubuntu 24.04, run `sudo sysctl "
-            "kernel.apparmor_restrict_unprivileged_userns=0`. In a container, give it privileges. Or push from a "
-            "machine that has one: a build that finds a step's layer in the registry doesn't run it."
+            f"the step `{step}` runs in a user namespace, and this machine refuses one. On Ubuntu 24.04, run "
+            "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. In a container, give it privileges. Or have "
+            "CI run `rayflake build --to docker://REGISTRY/NAME` once: a build that finds the layer there runs no step."
         )
 
 
@@ -79,6 +80,9 @@ def _enter(root: Path, *, network: bool) -> None:
     # The kernel refuses a new /proc where a part of the old one is hidden.
     if _mount("proc", root / "proc", b"proc"):
         _check(_mount("/proc", root / "proc", None, _BIND | _RECURSIVE))
+    # Under root, the kernel would let a step change the machine's own settings.
+    _check(_mount(f"{root}/proc/sys", root / "proc/sys", None, _BIND | _RECURSIVE))
+    _check(_mount("none", root / "proc/sys", None, _REMOUNT | _BIND | _LOCKED_AND_READ_ONLY))
     _check(_mount("none", root / "dev", b"tmpfs"))
     (root / "dev/shm").mkdir()
     for name in _DEVICES:

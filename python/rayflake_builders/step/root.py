@@ -2,30 +2,21 @@
 
 import os
 import shutil
-import subprocess
 import tarfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+
+import zstandard
 
 from rayflake_core.errors import BuildError
 from rayflake_core.layers.layout import layer_in
 from rayflake_core.layers.tar import FILE_TIME, WHITEOUT
-from rayflake_core.programs import SEED, check_exit, on_seed
 
 
-@contextmanager
-def _opened(layer: Path) -> Iterator[tarfile.TarFile]:
+def _opened(layer: Path) -> tarfile.TarFile:
     if layer_in(layer).records["layer"]["mediatype"].endswith("gzip"):
-        with tarfile.open(layer / "layer", "r|gz", bufsize=2**16) as tar:
-            yield tar
-        return
-    command = [*on_seed(SEED / "bin/zstd"), "-dcq", "--long=27", str(layer / "layer")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as zstd:
-        with tarfile.open(fileobj=zstd.stdout, mode="r|", bufsize=2**16) as tar:
-            yield tar
-        zstd.communicate()
-    check_exit(zstd.returncode, "", f"unpack {layer}")
+        return tarfile.open(layer / "layer", "r:gz")
+    stream = zstandard.ZstdDecompressor().stream_reader((layer / "layer").open("rb"), read_across_frames=True)
+    return tarfile.open(fileobj=stream, mode="r:")
 
 
 def remove(path: Path) -> None:

@@ -9,14 +9,15 @@ import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from rayflake_builders.image.config import settled_environment
+import msgspec
+
 from rayflake_builders.step.changes import changes, snapshot
 from rayflake_builders.step.container import require_namespaces, run_in
 from rayflake_builders.step.leaks import refuse_leaks
 from rayflake_builders.step.leftovers import Leftovers
 from rayflake_builders.step.root import remove, unpack
+from rayflake_builders.step.spec import Spec, StepRun
 from rayflake_core.errors import BuildError
 from rayflake_core.layers.step_results import differences, listing_of, sha256_of
 from rayflake_core.layers.tar import FILE_TIME, members_of, tar_chunks
@@ -60,13 +61,13 @@ def _connect(root: Path) -> dict[str, str]:
     return variables
 
 
-def _given_secrets(spec: dict[str, Any]) -> dict[str, str]:
-    for name in (name for name in spec["secrets"] if not os.environ.get(name)):
+def _given_secrets(step: StepRun) -> dict[str, str]:
+    for name in (name for name in step.secrets if not os.environ.get(name)):
         raise BuildError(
-            f"the step `{spec['name']}` needs the secret {name}. Set that variable. Under a Nix daemon only "
+            f"the step `{step.name}` needs the secret {name}. Set that variable. Under a Nix daemon only "
             "`rayflake build` and `rayflake fetch` can pass it on."
         )
-    return {name: os.environ[name] for name in spec["secrets"]}
+    return {name: os.environ[name] for name in step.secrets}
 
 
 def _hidden(secrets: Mapping[str, str], routes: Mapping[str, str]) -> dict[str, bytes]:
@@ -75,44 +76,45 @@ def _hidden(secrets: Mapping[str, str], routes: Mapping[str, str]) -> dict[str, 
     return {name: os.fsencode(value.strip()) for name, value in values.items() if len(value) >= _SHORTEST_SECRET}
 
 
-def _run(spec: dict[str, Any], root: Path, result: Path) -> None:
-    secrets = _given_secrets(spec)
-    require_namespaces()
-    unpack(list(map(Path, spec["layers"])), root)
-    if spec["files"]:
-        copy_tree(Path(spec["files"]), root / "workspace")
+def _run(step: StepRun, spec: Spec, root: Path, result: Path) -> None:
+    secrets = _given_secrets(step)
+    require_namespaces(step.name)
+    unpack(spec.layers, root)
+    if spec.files:
+        copy_tree(spec.files, root / "workspace")
         for file in (root / "workspace").rglob("*"):
             os.utime(file, (FILE_TIME, FILE_TIME), follow_symlinks=False)
     make_room(root / "etc/hosts").write_text("127.0.0.1 localhost\n")
-    routes = _connect(root) if spec["network"] else {}
-    environment, hidden = settled_environment(spec["environment"]), _hidden(secrets, routes)
+    routes = _connect(root) if step.network else {}
+    summaries = (json.loads((layer / "summary.json").read_bytes()) for layer in spec.layers)
+    environment, hidden = step.environment.settled(summaries), _hidden(secrets, routes)
 
     # For what an earlier step has installed.
     run_in(root, "ldconfig -X &>/dev/null", environment | {"PATH": "/usr/sbin"}, {}, network=False)
     before = snapshot(root, is_leftover := Leftovers(root, environment))
     time.sleep(_TICK)
     variables = environment | _SAME_EACH_TIME | routes | secrets
-    if status := run_in(root, spec["run"], variables, hidden, network=spec["network"]):
-        offline = "" if spec["network"] else " It has no network, and of the project only what its `files` name."
-        raise BuildError(f"the step `{spec['name']}` ended with status {status}; its output is above.{offline}")
+    if status := run_in(root, step.run, variables, hidden, network=step.network):
+        offline = "" if step.network else " It has no network, and of the project only what its `files` name."
+        raise BuildError(f"the step `{step.name}` ended with status {status}; its output is above.{offline}")
     after = snapshot(root, is_leftover)
-    written = changes(spec["name"], root, before, after, spec["ids"], ["/home/ray", "/workspace"])
-    # The rule set for secrets needs it, and the seed has none.
-    ctypes.CDLL(spec["libstdcxx"])
-    refuse_leaks(spec["name"], written, hidden, spec["ignored"])
+    written = changes(step.name, root, before, after, step.ids, ["/home/ray", "/workspace"])
+    if spec.libstdcxx:
+        ctypes.CDLL(spec.libstdcxx)
+    refuse_leaks(step.name, written, hidden, step.ignored)
     with result.open("wb") as tar:
         tar.writelines(tar_chunks(members_of(written)))
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
-    scratch = Path(tempfile.mkdtemp(dir=Path.cwd()))
+def build(spec: Spec, out: Path) -> None:
+    step, scratch = msgspec.json.decode(spec.step, type=StepRun), Path(tempfile.mkdtemp(dir=Path.cwd()))
     try:
-        _run(spec, scratch / "root", result := scratch / "result")
-        if (locked := json.loads(spec["locked"])) and sha256_of(result) != locked["sha256"]:
+        _run(step, spec, scratch / "root", result := scratch / "result")
+        if step.sha256 and sha256_of(result) != step.sha256:
             raise BuildError(
-                f"the step `{spec['name']}` wrote other bytes than rayflake.lock records:\n"
-                f"{differences(locked['files'], listing_of(result))}\n"
-                f"Pin what it downloads, or take the new files with `rayflake lock --update {spec['name']}`."
+                f"the step `{step.name}` wrote other bytes than rayflake.lock records:\n"
+                f"{differences(step.listing, listing_of(result))}\n"
+                f"Pin what it downloads, or take the new files with `rayflake lock --update {step.name}`."
             )
         shutil.move(result, out)
     finally:

@@ -3,7 +3,10 @@
 import json
 import tarfile
 from pathlib import Path
-from typing import Any
+
+from msgspec import Struct
+
+from rayflake_core.cpu import CPU
 
 _SETTINGS = """
 [source.crates-io]
@@ -13,10 +16,15 @@ directory = {crates}
 """
 
 
-def cargo_variables(rust: dict[str, Any], home: Path, jobs: str) -> dict[str, str]:
+class Rust(Struct):
+    # Each has its `name`, `version`, `sha256` and downloaded `file`.
+    crates: list[dict[str, str]]
+
+
+def cargo_variables(rust: Rust, home: Path, jobs: str) -> dict[str, str]:
     """`home` is a new folder."""
     (crates := home / "crates").mkdir(parents=True)
-    for crate in rust["crates"]:
+    for crate in rust.crates:
         with tarfile.open(crate["file"]) as archive:
             archive.extractall(crates, filter="data")
         checksums = {"package": crate["sha256"], "files": {}}
@@ -28,5 +36,5 @@ def cargo_variables(rust: dict[str, Any], home: Path, jobs: str) -> dict[str, st
         "CARGO_BUILD_JOBS": jobs,
         # Outside the source, where it would be taken for something that the package needs.
         "CARGO_TARGET_DIR": str(home / "target"),
-        "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER": "gcc",
+        f"CARGO_TARGET_{CPU.machine.upper()}_UNKNOWN_LINUX_GNU_LINKER": "gcc",
     }

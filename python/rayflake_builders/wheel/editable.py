@@ -6,15 +6,16 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from rayflake_builders.patchelf import Patchelf
-from rayflake_builders.wheel.from_source import KNOWS_NO_VERSION, Backend, make_portable
+from rayflake_builders.wheel.from_source import KNOWS_NO_VERSION, Backend, Spec, make_portable
 from rayflake_builders.wheel.import_paths import merge_into, take_roots
-from rayflake_builders.wheel.install import complete_record, install
 from rayflake_builders.wheel.reads import opened_in
+from rayflake_core.layers.sources import entries_in
 from rayflake_core.static_metadata import direct_url
 from rayflake_core.trees import copy_file, files_under
+from rayflake_make.spill import Spill, write_tree
+from rayflake_make.wheel.install import Installation, Wheel
 
 _CALL_HOOK = """
 import json, subprocess, sys, pyproject_hooks
@@ -35,14 +36,23 @@ _LITTER = re.compile(r"(^|/)(__pycache__|[^/]*\.egg-info|\.eggs|\.pdm-build|CMak
 _LIBRARY = re.compile(r"\.so(\.\d+)*$")
 
 
+class EditableSpec(Spec, rename="camel"):
+    python_version: str
+    backend: str
+    # As JSON.
+    backend_path: str
+
+
 class _Editable(Backend):
-    def __init__(self, spec: dict[str, Any]) -> None:
+    spec: EditableSpec
+
+    def __init__(self, spec: EditableSpec) -> None:
         super().__init__(spec)
-        self.kind = "wheel" if spec["backend"] in _ONLY_AS_A_WHEEL else "editable"
+        self.kind = "wheel" if spec.backend in _ONLY_AS_A_WHEEL else "editable"
         self.read: set[str] = set()
 
     def command(self, folder: Path) -> list[str]:
-        settings = [self.spec[key] for key in ("backend", "backendPath", "configSettings")]
+        settings = [self.spec.backend, self.spec.backend_path, self.spec.config_settings]
         return ["python", "-c", _CALL_HOOK, str(folder), *settings, str(self.dist), self.kind]
 
     def run_in(self, source: Path) -> str | None:
@@ -84,24 +94,26 @@ def _move_to_workspace(folder: Path, source: Path) -> None:
             file.write_bytes(content.replace(old, b"/workspace".rjust(len(old) * (b"\0" in content), b"/")))
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
+def build(spec: EditableSpec, out: Path) -> None:
     backend = _Editable(spec)
     wheel, source = backend.wheel(), backend.source
-    folder, installed, generated = source / spec["subdirectory"], out / "installed", out / "generated"
-    as_it_is = {"name": spec["name"], "pythonVersion": spec["pythonVersion"], "leaveOut": [], "unused": []}
-    record = install(wheel, wheel.name, as_it_is, installed)
+    folder, installed, generated = source / spec.subdirectory, out / "installed", out / "generated"
+    installation = Installation(Wheel(spec.name, wheel.name), wheel, spec.python_version, Spill(Path.cwd()), whole=True)
+    write_tree({path.removeprefix("/usr/"): entry for path, entry in installation.entries.items()}, installed)
+    record = installed / installation.record.removeprefix("/usr/")
     site_packages = record.parent.parent
     roots = take_roots(site_packages, source)
     roots = list(dict.fromkeys([*roots, *merge_into(roots, site_packages, folder)]))
 
     generated.mkdir()
     is_imported = any(root.is_relative_to(folder / "build") for root in roots)
-    for file in _written_in(source, Path(spec["source"]), backend.read, out if is_imported else folder / "build"):
+    for file in _written_in(source, Path(spec.source), backend.read, out if is_imported else folder / "build"):
         copy_file(file, generated / file.relative_to(source))
-    make_portable(out, Patchelf(spec["patchelf"]))
+    make_portable(out, Patchelf(spec.patchelf))
     _move_to_workspace(out, source)
-    record.with_name("direct_url.json").write_text(direct_url(spec["subdirectory"]))
-    complete_record(record, site_packages, patched=True)
+    record.with_name("direct_url.json").write_text(direct_url(spec.subdirectory))
+    installation.replace_with(entries_in(installed, "/usr/"))
+    record.write_bytes(installation.listed({}))
     result = {
         "roots": [os.path.relpath(root, source) for root in roots],
         "read": sorted(backend.read),

@@ -1,18 +1,26 @@
 """Joins installed wheels into a virtual environment that runs from the store."""
 
 from pathlib import Path
-from typing import Any
+
+from msgspec import Struct
 
 from rayflake_builders.patchelf import Patchelf, needs_loader
 from rayflake_core.trees import copy_file, files_under, make_room
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
-    prefix = Path(spec["prefix"])
-    python = f"python{spec['pythonVersion']}"
+class Spec(Struct, rename="camel"):
+    prefix: str
+    python_version: str
+    patchelf: str
+    wheels: list[str]
+
+
+def build(spec: Spec, out: Path) -> None:
+    prefix = Path(spec.prefix)
+    python = f"python{spec.python_version}"
     shebang = f"#!/usr/bin/{python}".encode()
-    patchelf = Patchelf(spec["patchelf"])
-    for wheel in map(Path, spec["wheels"]):
+    patchelf = Patchelf(spec.patchelf)
+    for wheel in map(Path, spec.wheels):
         for file in files_under(wheel):
             target = out / file.relative_to(wheel)
             if needs_loader(file):

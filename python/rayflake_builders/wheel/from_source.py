@@ -9,18 +9,20 @@ import subprocess
 import sys
 import tarfile
 from pathlib import Path
-from typing import Any
+
+from msgspec import Struct
 
 from rayflake_builders.patchelf import Patchelf, is_dynamic
-from rayflake_builders.wheel.cargo import cargo_variables
-from rayflake_builders.wheel.patching import PATCH_OPTIONS
+from rayflake_builders.wheel.cargo import Rust, cargo_variables
+from rayflake_core.cpu import CPU
 from rayflake_core.errors import BuildError
 from rayflake_core.programs import run
 from rayflake_core.trees import copy_tree, files_under
+from rayflake_make.wheel.patching import PATCH_OPTIONS
 
 # gcc's words for code that counts on -march=native, which has no effect here. A fixed level is the same everywhere.
 _NEEDS_VECTOR_INSTRUCTIONS = "target specific option mismatch"
-_EVERY_GPU_NODE = "-O2 -march=x86-64-v3"
+_EVERY_GPU_NODE = f"-O2 -march={CPU.level}"
 _ASKS_FOR_RUST = re.compile(r"\b(cargo|rustc?|puccinialin)\b", re.IGNORECASE)
 _LACKS_A_CRATE = re.compile("no matching package|failed to select a version|offline mode|--offline|--locked")
 _NEEDS_NEWER_RUST = re.compile("requires rustc|feature `edition")
@@ -35,13 +37,27 @@ _VERSION_VARIABLES = (
 _STORE_PATH = re.compile(rb"/nix/store/[0-9a-z]{32}-[0-9A-Za-z+._?=-]+")
 
 
+class Spec(Struct, rename="camel"):
+    name: str
+    version: str | None
+    source: str
+    subdirectory: str
+    rust: Rust | None
+    jobs: int | None
+    patchelf: str
+    # These two are JSON.
+    environment: str
+    config_settings: str
+    patches: list[dict[str, str]]
+
+
 def without_store_paths(content: bytes) -> bytes:
     """What is in a store prefix during the build is in /usr in the image. Slashes keep each string's length."""
     return _STORE_PATH.sub(lambda found: b"/usr".rjust(len(found[0]), b"/"), content)
 
 
-def _unpack(spec: dict[str, Any], folder: Path) -> Path:
-    source = Path(spec["source"])
+def _unpack(spec: Spec, folder: Path) -> Path:
+    source = Path(spec.source)
     if source.is_dir():
         copy_tree(source, folder)
         return folder
@@ -52,13 +68,13 @@ def _unpack(spec: dict[str, Any], folder: Path) -> Path:
             with tarfile.open(source) as tar:
                 tar.extractall(folder, filter="data")
     except (shutil.ReadError, tarfile.TarError) as error:
-        raise BuildError(f"{spec['name']}: its source archive is broken ({error}). Lock another version.") from None
+        raise BuildError(f"{spec.name}: its source archive is broken ({error}). Lock another version.") from None
     entries = list(folder.iterdir())
     return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
 
 
-def _environment(spec: dict[str, Any]) -> dict[str, str]:
-    jobs = str(spec["jobs"] or int(os.environ["NIX_BUILD_CORES"]) or os.cpu_count())
+def _environment(spec: Spec) -> dict[str, str]:
+    jobs = str(spec.jobs or int(os.environ["NIX_BUILD_CORES"]) or os.cpu_count())
     return {
         "HOME": str(Path.cwd()),
         "TMPDIR": str(Path.cwd()),
@@ -69,8 +85,8 @@ def _environment(spec: dict[str, Any]) -> dict[str, str]:
         "CMAKE_BUILD_PARALLEL_LEVEL": jobs,
         "MAKEFLAGS": f"-j{jobs}",
         "NO_COLOR": "1",
-        **(cargo_variables(spec["rust"], Path("cargo").resolve(), jobs) if spec["rust"] else {}),
-        **json.loads(spec["environment"]),
+        **(cargo_variables(spec.rust, Path("cargo").resolve(), jobs) if spec.rust else {}),
+        **json.loads(spec.environment),
     }
 
 
@@ -88,24 +104,22 @@ def make_portable(folder: Path, patchelf: Patchelf) -> None:
 class Backend:
     """A package's build backend, at work in the current folder."""
 
-    def __init__(self, spec: dict[str, Any]) -> None:
-        self.spec, self.version, self.environment = spec, spec["version"], _environment(spec)
+    def __init__(self, spec: Spec) -> None:
+        self.spec, self.version, self.environment = spec, spec.version, _environment(spec)
         self.source, self.dist = Path("source").resolve(), Path("dist").resolve()
 
     def command(self, folder: Path) -> list[str]:
         command = ["python", "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check"]
-        return [*command, "-o", str(self.dist), f"--config-json={self.spec['configSettings']}", str(folder)]
+        return [*command, "-o", str(self.dist), f"--config-json={self.spec.config_settings}", str(folder)]
 
     def run_in(self, source: Path) -> str | None:
         """Returns the backend's output if it failed."""
-        spec, environment = self.spec, dict.fromkeys(_VERSION_VARIABLES if self.version else (), self.version)
+        spec, environment = self.spec, dict.fromkeys(_VERSION_VARIABLES if self.version else (), str(self.version))
         environment |= self.environment
-        for patch in spec["patches"]:
+        for patch in spec.patches:
             if subprocess.run(["patch", *PATCH_OPTIONS, patch["path"]], cwd=source, env=environment).returncode:
-                raise BuildError(
-                    f"{patch['name']} does not apply to {spec['name']} {spec['version']}. Renew the patch."
-                )
-        command, output = self.command(source / spec["subdirectory"]), []
+                raise BuildError(f"{patch['name']} does not apply to {spec.name} {spec.version}. Renew the patch.")
+        command, output = self.command(source / spec.subdirectory), []
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as backend:
             assert backend.stdout
             for line in backend.stdout:
@@ -126,10 +140,10 @@ class Backend:
         # Each try has a fresh copy of the source.
         while (failure := self.run_in(_unpack(self.spec, self.source))) is not None:
             if shutil.disk_usage(self.dist).free < 2**24:
-                raise OSError(errno.ENOSPC, self.spec["name"])
+                raise OSError(errno.ENOSPC, self.spec.name)
             if not self.adapt_to(failure):
                 raise BuildError(
-                    f"{self.spec['name']} {self.spec['version'] or ''} did not build from source; its output is above. "
+                    f"{self.spec.name} {self.spec.version or ''} did not build from source; its output is above. "
                     + _advice(self.spec, failure)
                 )
             shutil.rmtree(self.source)
@@ -137,35 +151,35 @@ class Backend:
         return wheel
 
 
-def _advice(spec: dict[str, Any], failure: str) -> str:
-    if spec["rust"] and _LACKS_A_CRATE.search(failure):
+def _advice(spec: Spec, failure: str) -> str:
+    if spec.rust and _LACKS_A_CRATE.search(failure):
         return (
             "Rust lacks a crate. It gets those of the public registry that the package's Cargo.lock names, so that "
             "must be current: run `cargo generate-lockfile`, and commit it. "
             "Put any other in the package with `cargo vendor`."
         )
-    if spec["rust"] and _NEEDS_NEWER_RUST.search(failure):
+    if spec.rust and _NEEDS_NEWER_RUST.search(failure):
         return "It needs a newer Rust. Run `rayflake lock --update rust`."
-    if not spec["rust"] and _ASKS_FOR_RUST.search(failure):
+    if not spec.rust and _ASKS_FOR_RUST.search(failure):
         return 'It needs Rust. Run `rayflake lock`; if that is not enough, add "rust" to `native-packages` first.'
     if KNOWS_NO_VERSION.search(failure):
         return (
             "It takes its version from git, which a build doesn't see. Set "
-            f'environment.SETUPTOOLS_SCM_PRETEND_VERSION = "1.0" under [tool.rayflake.source.{spec["name"]}].'
+            f'environment.SETUPTOOLS_SCM_PRETEND_VERSION = "1.0" under [tool.rayflake.source.{spec.name}].'
         )
     missing = re.findall(r"No module named '(\w+)", failure)
     return (
         (f"It could not import {missing[-1]}. " if missing else "")
         + "`rayflake lock` locks the build requirements that it declares. Name any other in `build-requires` "
-        f"under [tool.rayflake.source.{spec['name']}], or in `native-packages`."
+        f"under [tool.rayflake.source.{spec.name}], or in `native-packages`."
     )
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
+def build(spec: Spec, out: Path) -> None:
     backend, work = Backend(spec), Path.cwd()
     wheel, environment = backend.wheel(), backend.environment
     run(["python", "-m", "wheel", "unpack", "-d", work / "unpacked", wheel], f"read {wheel.name}", env=environment)
     (unpacked,) = (work / "unpacked").iterdir()
-    make_portable(unpacked, Patchelf(spec["patchelf"]))
+    make_portable(unpacked, Patchelf(spec.patchelf))
     out.mkdir()
     run(["python", "-m", "wheel", "pack", "-d", out, unpacked], f"write {wheel.name}", env=environment)

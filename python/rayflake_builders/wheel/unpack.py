@@ -1,10 +1,10 @@
-"""Unpacks a compiled wheel that a builder imports. Python can't load an extension from a zip file."""
+"""Unpacks the wheels that builders import. Python can't load an extension from a zip file."""
 
 import zipfile
 from pathlib import Path
-from typing import Any
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
-    with zipfile.ZipFile(spec["wheel"]) as archive:
-        archive.extractall(out)
+def build(spec: dict[str, list[str]], out: Path) -> None:
+    for wheel in spec["wheels"]:
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(out)

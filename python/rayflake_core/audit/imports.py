@@ -5,7 +5,8 @@ import re
 import warnings
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
+
+from rayflake_core.layers.sources import Content, content_of
 
 _MODULE = re.compile(r"/usr/lib/python[^/]+/site-packages/([\w/]+?)(/__init__)?(\.py|(?:\.cpython-[^./]+|\.abi3)?\.so)")
 
@@ -13,11 +14,11 @@ _MODULE = re.compile(r"/usr/lib/python[^/]+/site-packages/([\w/]+?)(/__init__)?(
 _MOST_FILES = 40
 
 
-def _always_imported(source: Path, package: str) -> Iterator[str]:
+def _always_imported(source: Content, package: str) -> Iterator[str]:
     """The modules that a file names outside any function, `if` and `try`."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(source.read_bytes()).body
+            statements = ast.parse(content_of(source)).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return
     for statement in statements:
@@ -34,9 +35,9 @@ def _with_parents(module: str) -> list[str]:
     return [".".join(names[: count + 1]) for count in range(len(names))]
 
 
-def imported_libraries(files: Mapping[str, Path], libraries: Collection[str]) -> set[str]:
+def imported_libraries(files: Mapping[str, Content], libraries: Collection[str]) -> set[str]:
     """`files` are one package's, by their path in the image, and `libraries` the paths of the ELF files among them."""
-    sources: dict[str, tuple[Path, str]] = {}
+    sources: dict[str, tuple[Content, str]] = {}
     compiled: dict[str, str] = {}
     for path in sorted(files):
         if found := _MODULE.fullmatch(path):

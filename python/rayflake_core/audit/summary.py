@@ -12,26 +12,26 @@
 
 import os
 import zlib
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from rayflake_core.audit.imports import imported_libraries
 from rayflake_core.audit.ray_metadata import default_extra_in, is_rays_metadata
 from rayflake_core.elf import MAGIC, Elf, read_elf
+from rayflake_core.layers.sources import Content, content_of, opened, target_of
 
 Summary = dict[str, Any]
+# A path in the image, its file or link, and its owner.
+Claim = tuple[str, Content, str]
 
 _SAMPLE = 2**15
 
 
-def _examine(file: Path) -> tuple[int, str | None, Elf | None]:
+def _examine(file: Content) -> tuple[int, str | None, Elf | None]:
     """The fingerprint, the link's target and the ELF facts. A fingerprint covers a file's size and its two ends."""
-    if file.is_symlink():
-        # Path.readlink would tidy the target.
-        target = os.readlink(file)  # noqa: PTH115
+    if (target := target_of(file)) is not None:
         return zlib.crc32(b"link\0" + os.fsencode(target)), target, None
-    with file.open("rb") as stream:
+    with opened(file) as stream:
         start = stream.read(_SAMPLE)
         size = stream.seek(0, os.SEEK_END)
         stream.seek(max(_SAMPLE, size - _SAMPLE))
@@ -39,17 +39,24 @@ def _examine(file: Path) -> tuple[int, str | None, Elf | None]:
         return fingerprint, None, read_elf(stream) if start.startswith(MAGIC) else None
 
 
-def summarize(entries: Iterable[tuple[str, Path, str]]) -> Summary:
-    """An entry is a path in the image, its file or link on disk, and its owner. Of two for one path, the later wins."""
-    claims: dict[str, list[tuple[Path, str]]] = {}
+def _empty() -> Summary:
+    return {"files": {}, "replaced": [], "links": {}, "elf": {}}
+
+
+def summarize(entries: Iterable[Claim], lost: Collection[str] = ()) -> Summary:
+    """Of two for one path, the later wins. Both lose where the path is among the `lost`."""
+    claims: dict[str, list[tuple[Content, str]]] = {}
     for path, file, owner in entries:
-        if "/__pycache__/" not in path and (file.is_file() or file.is_symlink()):
+        if "/__pycache__/" not in path:
             claims.setdefault(path, []).append((file, owner))
 
-    summary: Summary = {"files": {}, "replaced": [], "links": {}, "elf": {}}
-    owned: dict[str, dict[str, Path]] = {}
+    summary = _empty()
+    owned: dict[str, dict[str, Content]] = {}
     for path, (*earlier, (file, owner)) in sorted(claims.items()):
-        summary["replaced"] += [[path, loser, _examine(lost)[0]] for lost, loser in earlier if loser != owner]
+        summary["replaced"] += [[path, loser, _examine(other)[0]] for other, loser in earlier if loser != owner]
+        if path in lost:
+            summary["replaced"].append([path, owner, _examine(file)[0]])
+            continue
         fingerprint, target, elf = _examine(file)
         folder, _, name = path.rpartition("/")
         summary["files"].setdefault(owner, {}).setdefault(folder, {})[name] = fingerprint
@@ -60,14 +67,22 @@ def summarize(entries: Iterable[tuple[str, Path, str]]) -> Summary:
         if elf is not None:
             summary["elf"][path] = elf
         if is_rays_metadata(path):
-            summary["ray"] = default_extra_in(file.read_bytes())
+            summary["ray"] = default_extra_in(content_of(file))
         if path == "/etc/ld.so.conf" or (folder == "/etc/ld.so.conf.d" and name.endswith(".conf")):
-            summary.setdefault("searched", []).extend(configured_folders(os.fsdecode(file.read_bytes()).splitlines()))
+            summary.setdefault("searched", []).extend(configured_folders(os.fsdecode(content_of(file)).splitlines()))
 
     for files in owned.values():
         for path in imported_libraries(files, summary["elf"]):
             summary["elf"][path]["imported"] = True
     return summary
+
+
+def joined(summaries: Iterable[Summary]) -> Summary:
+    """Of the parts of one layer, which share no path and no owner."""
+    whole = _empty()
+    for key, value in (item for summary in summaries for item in summary.items()):
+        whole[key] = whole.get(key, []) + value if isinstance(value, list) else whole[key] | value
+    return whole
 
 
 def configured_folders(lines: Iterable[str]) -> list[str]:

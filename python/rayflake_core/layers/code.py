@@ -15,15 +15,12 @@ from typing import NamedTuple
 
 import zstandard
 
-from rayflake_core.errors import BuildError
+from rayflake_core.layers.compression import GZIP_HEADER, in_even_pieces, require_pinned_zstd
 from rayflake_core.layers.layout import write_record
+from rayflake_core.layers.sources import entries_in
 from rayflake_core.layers.tar import Entry, folders_above, members_of, tar_chunks
-from rayflake_core.trees import files_under, plain_mode
 
-# That of the zstandard which pyproject.toml pins. A distribution's own build may have another.
-_ZSTD_VERSION = (1, 6, 0)
 _ZSTD_LEVEL = 3
-_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _LONGEST_STORED_BLOCK = 2**16 - 1
 
 # Ray puts an uploaded working_dir on PYTHONPATH, which is enough for a flat layout alone. This line of a .pth file
@@ -43,11 +40,6 @@ class Installed(NamedTuple):
     roots: Sequence[str]
     # What its backend wrote beside the source, named from /workspace.
     generated: Mapping[str, Entry] = {}
-
-
-def entries_in(folder: Path, start: str = "") -> dict[str, Entry]:
-    files = files_under(folder)
-    return {f"{start}{file.relative_to(folder)}": Entry(file, plain_mode(file.lstat().st_mode)) for file in files}
 
 
 def installed_by_backend(result: Path) -> Installed:
@@ -80,11 +72,7 @@ def code_entries(files: Mapping[str, Entry], own: Sequence[Installed], python: s
 
 
 def _in_zstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    if zstandard.ZSTD_VERSION != _ZSTD_VERSION:
-        raise BuildError(
-            f"{zstandard.__file__} has another zstd than the one that images are made with, and would give another "
-            "digest. Install rayflake with pip in an environment of its own, so that it gets zstandard's own wheel."
-        )
+    require_pinned_zstd()
     compressor = zstandard.ZstdCompressor(level=_ZSTD_LEVEL, write_checksum=True).compressobj()
     yield from map(compressor.compress, chunks)
     yield compressor.flush()
@@ -93,7 +81,7 @@ def _in_zstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _in_gzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Stored, not compressed: each system's zlib compresses in its own way."""
     checksum = size = 0
-    yield _GZIP_HEADER
+    yield GZIP_HEADER
     for chunk in chunks:
         checksum, size = zlib.crc32(chunk, checksum), size + len(chunk)
         for start in range(0, len(chunk), _LONGEST_STORED_BLOCK):
@@ -102,22 +90,11 @@ def _in_gzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield struct.pack("<BHHII", 1, 0, 0xFFFF, checksum, size % 2**32)
 
 
-def _in_even_pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """So that the result is the same whether a file came from memory or from the disk."""
-    waiting, size = bytearray(), 16 * _LONGEST_STORED_BLOCK
-    for chunk in chunks:
-        waiting += chunk
-        while len(waiting) >= size:
-            yield bytes(waiting[:size])
-            del waiting[:size]
-    yield bytes(waiting)
-
-
 def write_code_layer(entries: Mapping[str, Entry], out: Path, compression: str) -> None:
     digest = hashlib.sha256()
 
     def tar() -> Iterator[bytes]:
-        for piece in _in_even_pieces(tar_chunks(members_of(entries))):
+        for piece in in_even_pieces(tar_chunks(members_of(entries))):
             digest.update(piece)
             yield piece
 
@@ -127,16 +104,9 @@ def write_code_layer(entries: Mapping[str, Entry], out: Path, compression: str) 
     write_record("code", out, compression, digest.hexdigest())
 
 
-def write_summary(entries: Mapping[str, Entry], out: Path, scratch: Path) -> None:
-    """For the audit, which reads files from the disk."""
+def write_summary(entries: Mapping[str, Entry], out: Path) -> None:
     # Imported late: most code has no library to audit.
     from rayflake_core.audit.summary import summarize
 
-    scratch.mkdir()
-    claims = []
-    for number, (path, (source, _, _)) in enumerate(entries.items()):
-        if isinstance(source, bytes):
-            (scratch / str(number)).write_bytes(source)
-        if source is not None:
-            claims.append((path, source if isinstance(source, Path) else scratch / str(number), "project"))
+    claims = ((path, source, "project") for path, (source, _, _) in entries.items() if source is not None)
     (out / "summary.json").write_text(json.dumps(summarize(claims), separators=(",", ":")))

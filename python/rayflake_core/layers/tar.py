@@ -89,7 +89,7 @@ def members_of(entries: Mapping[str, Entry]) -> list[Member]:
     return [(_info(path, entry), entry.source) for path, entry in ordered]
 
 
-def tar_chunks(members: Iterable[Member]) -> Iterator[bytes]:
+def member_chunks(members: Iterable[Member]) -> Iterator[bytes]:
     for info, source in members:
         padding = bytes(-info.size % tarfile.BLOCKSIZE)
         if isinstance(source, bytes):
@@ -101,4 +101,8 @@ def tar_chunks(members: Iterable[Member]) -> Iterator[bytes]:
                 while chunk := file.read(2**20):
                     yield chunk
             yield padding
+
+
+def tar_chunks(members: Iterable[Member]) -> Iterator[bytes]:
+    yield from member_chunks(members)
     yield END_OF_TAR

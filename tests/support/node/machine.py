@@ -89,7 +89,7 @@ class Node(Isolation):
     def record_start_profile(self, image):
         """Through the snapshotter, since the kernel reads less far ahead there than on a disk."""
         self.pull(image, "soci")
-        builders = f"--mount=type=bind,src={ROOT}/python/rayflake_builders,dst=/ours/rayflake_builders,options=rbind:ro"
+        builders = f"--mount=type=bind,src={ROOT}/python/rayflake_make,dst=/ours/rayflake_make,options=rbind:ro"
         return self.bash(image, "soci", "PYTHONPATH=/ours python -P /workload/recording.py", "--user=0", builders)
 
     def keep_running(self, image, snapshotter):

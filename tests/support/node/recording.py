@@ -1,4 +1,4 @@
-"""Runs as root in the stock image, and prints nix/image/start-profile.json: what Ray and then a training run read.
+"""Runs as root in the stock image, and prints start-profile.json: what Ray and then a training run read.
 
 The kernel's page cache is the witness, so mapped libraries count page by page.
 """
@@ -12,8 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rayflake_builders.lazy.spans import joined
-from rayflake_builders.lazy.start_profile import LARGEST_WHOLE_FILE, STAGES, portable
+from rayflake_make.lazy.start_profile import LARGEST_WHOLE_FILE, STAGES, joined, portable
 
 HERE = Path(__file__).parent
 COMMANDS = dict(zip(STAGES, ([HERE / "start-ray.sh"], ["python", HERE / "train.py"]), strict=True))

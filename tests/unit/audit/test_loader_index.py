@@ -1,10 +1,10 @@
-import json
 import struct
 
 import pytest
 
-from rayflake_builders.image.loader_index import build
 from rayflake_core.trees import files_under
+from rayflake_make.layers.loader import loader_entries
+from rayflake_make.spill import Spill, write_tree
 
 SITE = "/usr/lib/python3.12/site-packages"
 SYSROOT = "/usr/x86_64-conda-linux-gnu/sysroot"
@@ -13,9 +13,7 @@ SYSROOT = "/usr/x86_64-conda-linux-gnu/sysroot"
 @pytest.fixture
 def index(layer, tmp_path):
     def make(packages):
-        (tmp_path / "summary.json").write_text(json.dumps(layer(packages)))
-        configuration = ["include /etc/ld.so.conf.d/*.conf", "/usr/lib", "/lib", "/usr/local/cuda/lib64"]
-        build({"layers": [str(tmp_path)], "cacheOnly": False, "configuration": configuration}, tmp_path / "out")
+        write_tree(loader_entries([layer(packages)], Spill(tmp_path)), tmp_path / "out")
         return tmp_path / "out"
 
     return make

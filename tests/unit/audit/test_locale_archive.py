@@ -5,9 +5,9 @@ import tarfile
 
 import pytest
 
-from rayflake_builders.conda.link import link_package
-from rayflake_builders.conda.locale_archive import extract_locale
+from rayflake_builders.conda.link import Downloaded, link_packages
 from rayflake_core.errors import BuildError
+from rayflake_make.conda.locale_archive import locale_in
 
 
 def archive_of(*locales):
@@ -40,8 +40,10 @@ def test_a_package_gives_the_locale_in_place_of_its_archive(tmp_path):
             member = tarfile.TarInfo(name)
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))
-    package = dict.fromkeys(("name", "version", "build", "subdir", "sha256", "license", "file"), "x")
-    link_package(package | {"archive": str(tmp_path / "sysroot.tar.bz2")}, tmp_path / "usr", "/usr")
+    package = dict.fromkeys(("name", "version", "build", "subdir", "sha256", "license"), "x")
+    link_packages(
+        [Downloaded(**package, file="x.tar.bz2", archive=tmp_path / "sysroot.tar.bz2")], tmp_path / "usr", "/usr"
+    )
 
     [locale] = (tmp_path / "usr/lib64/locale").iterdir()
     assert (locale / "LC_CTYPE").read_text() == "en_US.utf8 0"
@@ -52,11 +54,11 @@ def test_a_package_gives_the_locale_in_place_of_its_archive(tmp_path):
     assert "lib64/locale/en_US.utf8/LC_TIME" in recorded
 
 
-def test_an_archive_without_the_locale_gives_nothing(tmp_path):
-    assert extract_locale(io.BytesIO(archive_of("de_DE.utf8")), tmp_path) == []
+def test_an_archive_without_the_locale_gives_nothing():
+    assert locale_in(io.BytesIO(archive_of("de_DE.utf8"))) == {}
 
 
 @pytest.mark.parametrize("content", [b"", bytes(100), archive_of("en_US.utf8")[:-20]], ids=["empty", "other", "short"])
-def test_a_bad_archive_is_refused(tmp_path, content):
+def test_a_bad_archive_is_refused(content):
     with pytest.raises(BuildError, match="locale-archive"):
-        extract_locale(io.BytesIO(content), tmp_path)
+        locale_in(io.BytesIO(content))

@@ -103,6 +103,6 @@ def test_order_and_other_lines_change_nothing(lines):
 
 @pytest.mark.parametrize("ordinary", ["eth0", "ens5", "enp71s0", "eno1", "bond0", "ib0"])
 def test_the_images_default_excludes_what_reaches_no_other_node(ordinary):
-    setting = nccl_settings.read(ROOT / "nix/image/rootfs/common", {})["NCCL_SOCKET_IFNAME"]
+    setting = nccl_settings.read(ROOT / "python/rayflake_make/data/rootfs/common", {})["NCCL_SOCKET_IFNAME"]
     local = ["lo", "docker0", "pod-id-link0", "eni0a1b2c3d4e5", "nodelocaldns", "kube-ipvs0", "cni0", "v4if0", "v6if0"]
     assert nccl_settings.matching_interfaces(setting, [*local, ordinary]) == [ordinary]

@@ -16,7 +16,7 @@ _LAYERS_IN_WORDS = {
 
 
 class Wheel(msgspec.Struct, frozen=True):
-    """rayflake_builders/wheel/footprint.py writes it."""
+    """rayflake_make/wheel/footprint.py writes it."""
 
     version: str
     digest: str

@@ -171,7 +171,3 @@ class Copies:
                     copy.chmod(entry.mode)
                 elif entry.source and entry.source != self.folder / top / name:
                     copy_file(entry.source, self.folder / top / name)
-
-    def own_source_file(self, name: str) -> bytes | None:
-        source = self.own_source.get(name, Entry()).source
-        return (source.read_bytes() if source.is_file() else None) if isinstance(source, Path) else source

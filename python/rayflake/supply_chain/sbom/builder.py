@@ -19,8 +19,7 @@ def write_documents(inventory: dict[str, Any], declared: Iterable[dict[str, Any]
         (out / name).write_text(json.dumps(document, indent=1) + "\n")
 
 
-def build(spec: dict[str, Any], out: Path) -> None:
+def build(spec: dict[str, list[str]], out: Path) -> None:
+    """The top layer has the inventory."""
     declared = (json.loads(Path(layer, "declared.json").read_bytes()) for layer in spec["layers"])
-    config = spec.get("config")
-    inventory = json.loads(Path(config, "inventory.json").read_bytes()) if config else spec["inventory"]
-    write_documents(inventory, declared, out)
+    write_documents(json.loads(Path(spec["layers"][-1], "inventory.json").read_bytes()), declared, out)

@@ -1,0 +1,93 @@
+"""conda-forge's builds of a few programs for this machine: the image's Python, `patch` and skopeo."""
+
+import platform
+import re
+import shutil
+import sys
+import threading
+from pathlib import Path
+
+import msgspec
+
+from rayflake.flake import FLAKE
+from rayflake.image.downloads import Downloads, native_artifact
+from rayflake.image.local_cache import local_cache
+from rayflake.image.state import key_of
+from rayflake.model.package import NativePackage, by_name
+from rayflake.plan.recipe.packages import as_conda
+from rayflake.programs import require
+from rayflake_core.cpu import CPU
+from rayflake_core.errors import UserError, redact
+from rayflake_make.conda.unpack import conda_entries
+from rayflake_make.host import runs_ordinary_programs
+from rayflake_make.spill import Spill, write_tree
+
+# Of Python's library, only what the compiler itself may import.
+_USED = re.compile(
+    r"bin/.*|lib/libpython[^/]*\.(dylib|so.*)"
+    r"|lib/python3\.\d+/((abc|codecs|io|os)\.py|encodings/.*|lib-dynload/(unicodedata|_multibytecodec|_codecs).*)"
+)
+_unpacking = threading.Lock()
+
+
+def is_like_the_image() -> bool:
+    """Whether this machine can run the image's own programs."""
+    return sys.platform == "linux" and platform.machine() == CPU.machine
+
+
+def _for_this_machine(package: NativePackage) -> NativePackage:
+    """Of the same version. No lock has its hash, so the channel's index gives that."""
+    if is_like_the_image():
+        return package
+    # Imported late: most machines need no index.
+    import asyncio
+
+    import rattler
+
+    from rayflake_builders.conda.channel import channel_url
+    from rayflake_builders.conda.lock_entry import lock_entry
+
+    subdir = rattler.Platform.current()
+    query = rattler.Gateway().query([rattler.Channel(channel_url())], [subdir], [package.name], recursive=False)
+    try:
+        found = [record for records in asyncio.run(query) for record in records]
+    except Exception as error:  # rattler's exceptions share no base class
+        raise UserError(
+            f"conda-forge's index for {subdir} could not be read: {redact(str(error))}\n"
+            "Run the command again, or set CONDA_CHANNEL_ALIAS to your conda mirror."
+        ) from None
+    # Python's free-threaded and debugging builds are others.
+    usual = [each for each in found if not re.search(r"cp\d+t|debug|pypy|graal", str(each.build))]
+    if not (fitting := [each for each in usual if str(each.version) == package.version]):
+        series = package.version.rpartition(".")[0]
+        others = sorted({each.version for each in usual if str(each.version).startswith(f"{series}.")})
+        fix = f'Add "{package.name} {others[-1]}" to `native-packages` and run `rayflake lock`, or b' if others else "B"
+        raise UserError(
+            f"this build runs {package.name} {package.version}, which conda-forge lacks for {subdir}. "
+            f"{fix}uild on {CPU.in_words} Linux."
+        )
+    return msgspec.convert(lock_entry(max(fitting, key=lambda each: each.build_number)), NativePackage)
+
+
+def host_program(package: NativePackage, downloads: Downloads) -> Path:
+    """A prefix with its programs."""
+    name = f"program.{package.name}.{key_of(package.version, sys.platform, platform.machine(), _USED.pattern)}"
+
+    def unpack(folder: Path) -> None:
+        archive = downloads.file(native_artifact(own := _for_this_machine(package)))
+        with local_cache().scratch() as scratch:
+            entries = conda_entries(
+                as_conda(own), archive, "/usr", Spill(scratch), lambda each: not _USED.fullmatch(each)
+            )
+            write_tree(entries, folder)
+
+    with _unpacking:
+        return local_cache().get(name) or local_cache().put(lambda: name, unpack)
+
+
+def skopeo(downloads: Downloads) -> Path:
+    if not runs_ordinary_programs():
+        require("skopeo")
+        return Path(str(shutil.which("skopeo")))
+    tools = msgspec.json.decode((FLAKE / "plans/tools.json").read_bytes())["native"]
+    return host_program(by_name(msgspec.convert(tools, list[NativePackage]))["skopeo"], downloads) / "bin/skopeo"

@@ -1,0 +1,1 @@
+"""Each kind of layer: its recipe, and its maker."""
