@@ -53,7 +53,7 @@ def user(node, tmp_path_factory):
 def tidy_namespace(node):
     yield
     node.kubectl("delete", "rayjobs,rayclusters", "--all", TEAM)
-    node.kubectl("delete", "pods", "--all", "--now", TEAM)
+    node.kubectl("delete", "pods", "--all", "--force", "--grace-period=0", TEAM)
 
 
 def said(user, *words, **options):

@@ -27,6 +27,8 @@ from rayflake_core.errors import UserError
 
 # Ray's own minute would give a GPU machine back while its user fixes a typo.
 IDLE_S = 600
+# The autoscaler's container ignores SIGTERM, so each `down` and each roll waits for all of this.
+_HEADS_GRACE_S = 10
 # The digest of the manifest that the cluster was made from.
 _MANIFEST_KEY = "rayflake/manifest"
 
@@ -49,7 +51,8 @@ def giving_workers_back(choices: Choices) -> Choices:
     ranges = ((each.get("workers", DEFAULT_WORKERS), each.get("max-workers")) for each in (main, *groups.values()))
     if all(least == most for least, most in ranges):
         return choices
-    spec = {"autoscalerOptions": {"idleTimeoutSeconds": IDLE_S}, "workerGroupSpecs": starts}
+    head = {"template": {"spec": {"terminationGracePeriodSeconds": _HEADS_GRACE_S}}}
+    spec = {"autoscalerOptions": {"idleTimeoutSeconds": IDLE_S}, "headGroupSpec": head, "workerGroupSpecs": starts}
     # First, so that the user's own patches win.
     patches = Patch(Path("cluster up"), parts=({"spec": spec},)), *choices.get("patch", ())
     return replace(main, groups=groups, values=main.values | {"patch": patches})
