@@ -1,7 +1,9 @@
 """A job's checkpoint is found once its cluster is gone: under the real operator, with only the documented Role."""
 
 import json
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -52,6 +54,26 @@ def models_in(folder):
     return sorted(file.read_text() for file in folder.glob("ray_train_run-*/checkpoint_*/model.txt"))
 
 
+def at_a_terminal(user, words, keys):
+    """Types the keys once a prompt shows, and returns all that was shown."""
+    ours, theirs = os.openpty()
+    with (
+        user.started(*words.split(), stdin=theirs, stdout=theirs, stderr=theirs) as process,
+        open(ours, "r+b", 0) as tty,
+    ):
+        os.close(theirs)
+        shown = b""
+        # Linux ends a terminal with an error.
+        with suppress(OSError):
+            while not re.search(rb"[$#] ", shown):
+                shown += tty.read(4096)
+            tty.write(keys.encode())
+            while True:
+                shown += tty.read(4096)
+        assert process.wait() == 0, shown
+    return shown.decode()
+
+
 def test_with_no_storage_a_workers_checkpoint_is_saved_before_the_cluster_goes(node, user):
     script = "python counting.py train && mkdir ~/ray_results && echo kept >~/ray_results/old.txt"
     submitted = user.rayflake("submit", "--name=plain", "--", "sh", "-c", script, check=True)
@@ -84,6 +106,15 @@ ray.get(ray.remote(num_gpus=8)(lambda: 1).remote())
         assert re.fullmatch(r"\S+-worker-\S+\n/workspace\n7 starved\ntyped\n", entered.stdout), entered.stderr
         assert entered.returncode == 3
         assert_refused(user.rayflake("shell", "starved", "--worker=1"), "has no worker '1'", "  0  starved-")
+
+        assert "7 on /dev/pts/" in at_a_terminal(user, "shell starved", "echo $SEED on $(tty); exit\n")
+        with user.following("dashboard", "starved") as dashboard:
+            dashboard.wait_for("Open that link")
+            link, jar = dashboard.read("stdout").strip(), tmp_path / "cookies"
+            node.run("curl", "--fail", "--cookie-jar", jar, link)
+            assert "ray.get" in node.run("curl", "--fail", "--cookie", jar, link.partition("?")[0] + "api/jobs/").stdout
+            dashboard.process.terminate()
+            dashboard.finish()
 
         user.rayflake("stop", "starved", check=True)
         assert following.finish() == 1

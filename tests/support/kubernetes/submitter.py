@@ -76,15 +76,16 @@ class Submitter:
         options = {"cwd": self.project, "env": environment, "timeout": 1800, "check": False} | options
         return offline.rayflake(*arguments, network=self.node.network, **options)
 
-    @contextmanager
-    def following(self, *arguments):
+    def started(self, *arguments, **streams):
         # A shell starts its background jobs deaf to Ctrl-C, and pytest may be one.
         command = "env", "--default-signal=INT", *self.node.network, sys.executable, "-m", "rayflake", *arguments
+        return subprocess.Popen(command, cwd=self.project, env=self._variables, start_new_session=True, **streams)
+
+    @contextmanager
+    def following(self, *arguments):
         with tempfile.TemporaryDirectory() as name:
             with (Path(name) / "stdout").open("w") as out, (Path(name) / "stderr").open("w") as error:
-                process = subprocess.Popen(
-                    command, cwd=self.project, env=self._variables, stdout=out, stderr=error, start_new_session=True
-                )
+                process = self.started(*arguments, stdout=out, stderr=error)
             following = Following(self.node, process, Path(name))
             try:
                 yield following

@@ -18,8 +18,8 @@ class Learner:
     pass
 
 
-def train(**scaling):
-    DataParallelTrainer(work, scaling_config=ray.train.ScalingConfig(**scaling)).fit()
+def train(loop=work, **scaling):
+    DataParallelTrainer(loop, scaling_config=ray.train.ScalingConfig(**scaling)).fit()
 
 
 def tune(trial, cpus, **options):
@@ -33,6 +33,11 @@ def actors(count):
 
 def tasks(count, **resources):
     return [ray.remote(**resources)(work).remote() for _ in range(count)]
+
+
+def load():
+    """As Ray Data's tasks do, it runs outside the workers' placement group."""
+    return tasks(1, num_cpus=1, scheduling_strategy="SPREAD")
 
 
 def trial_with_workers(config):
@@ -49,6 +54,7 @@ CASES = {
     "trials-take-turns": lambda: tune(work, 2),
     "trials-leave-room": lambda: tune(trial_with_workers, 2, max_concurrent_trials=1),
     "tasks-take-turns": lambda: tasks(5, num_cpus=2),
+    "workers-leave-no-cpu": lambda: train(lambda: ray.get(load()), num_workers=2, resources_per_worker={"CPU": 2}),
     "holds-all": lambda: actors(2),
     "another-job-holds-all": lambda: train(num_workers=2),
 }

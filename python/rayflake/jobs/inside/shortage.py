@@ -12,6 +12,7 @@ _CONTROLLER, _TRAIN_WORKER = "TrainController", "RayTrainWorker"
 _LEAST = 0.002
 _ROUNDING = 1e-6
 _MOST_REASONS = 3
+_WAITING = "PENDING_CREATION", "RESTARTING", "PENDING_NODE_ASSIGNMENT"
 
 
 class _Claim(NamedTuple):
@@ -22,7 +23,8 @@ class _Claim(NamedTuple):
     is_own: bool
     # Each with its node, once it has one.
     bundles: list[tuple[str | None, Resources]]
-    is_infeasible: bool = False
+    # Ray has tried to place it.
+    is_refused: bool = False
 
     @property
     def total(self) -> Resources:
@@ -51,7 +53,7 @@ def _claims(demand: Demand, group_states: Sequence[str], work_states: Sequence[s
             "a placement group",
             group.creator_job_id == demand.job_id,
             [(bundle.node_id, bundle.unit_resources) for bundle in group.bundles],
-            bool(group.stats and group.stats.scheduling_state == "INFEASIBLE"),
+            bool(group.stats and group.stats.scheduling_state in ("INFEASIBLE", "NO_RESOURCES")),
         )
         for group in demand.groups
         if group.state in group_states
@@ -115,8 +117,8 @@ def _beyond_the_cluster(request: _Claim, demand: Demand) -> Reason:
         largest = {name: max(node.get(name, 0) for node in nodes) for name in names}
         having = sum(all(node.get(name) for name in names) for node in nodes)
         text += f", on {having} node{'s' * (having != 1)} with at most {_in_words(largest, names)} each"
-        if _fits(request, nodes):
-            advice = "No nodes meet the group's strategy or labels. Change those, or submit with other workers."
+    if _fits(request, nodes):
+        advice = "No nodes meet the group's strategy or labels. Change those, or submit with other workers."
     return Reason("too-few-resources", text, advice)
 
 
@@ -127,33 +129,45 @@ def _held(request: _Claim, demand: Demand, taken: Sequence[_Claim], by: str, adv
     return Reason("resources-held", f"{_asking(request, names)}. {has}", advice)
 
 
+def _waits_for_train_workers(demand: Demand) -> bool:
+    own = Counter(each.class_name for each in demand.actors if each.job_id == demand.job_id and each.state == "ALIVE")
+    return bool(own[_CONTROLLER] and not own[_TRAIN_WORKER])
+
+
 def _reason_for(request: _Claim, demand: Demand, granted: Sequence[_Claim]) -> Reason | None:
-    if request.is_infeasible or not _fits(request, _room(demand, ())):
+    # Ray doesn't list a group's strategy. Nor does it list a short task in time, which may hold what seems free.
+    is_misplaced = request.is_refused and not demand.tasks and _fits(request, _room(demand, granted))
+    if is_misplaced or not _fits(request, _room(demand, ())):
         return _beyond_the_cluster(request, demand)
+    names = set(_names_in(request, demand))
+    granted = [claim for claim in granted if claim.total.keys() & names]
     others = [claim for claim in granted if not claim.is_own]
     if not _fits(request, _room(demand, others)):
         return _held(request, demand, others, "other jobs", "`rayflake list` shows them.")
-    own = Counter(each.class_name for each in demand.actors if each.job_id == demand.job_id and each.state == "ALIVE")
     # A task ends by itself. So does a trial, unless all that it does is wait for its workers.
-    lasting = [claim for claim in granted if claim.kind != "task"]
-    if request.kind == "group" and own[_CONTROLLER] and not own[_TRAIN_WORKER]:
-        if _fits(request, _room(demand, lasting)):
-            return None
-        if any(claim.kind == "group" and claim.is_own for claim in lasting):
-            advice = "Leave room for their Train workers: set max_concurrent_trials in Tune's TuneConfig."
-            return _held(request, demand, lasting, "its own trials", advice)
-    elif request.kind == "group" or _fits(request, _room(demand, lasting := [c for c in lasting if c.kind == "actor"])):
+    trials_end = request.kind == "group" and not _waits_for_train_workers(demand)
+    own = [claim for claim in granted if claim.is_own and claim.kind != "task"]
+    if trials_end or _fits(request, _room(demand, [*others, *own])):
         return None
-    return _held(request, demand, lasting, "its own actors", "Start fewer, or ask for less for each.")
+    by, advice = "its own actors", "Start fewer, or ask for less for each."
+    if any(claim.kind == "group" for claim in own) and request.kind == "group":
+        by, advice = "its own trials", "Leave room for their Train workers: set max_concurrent_trials in TuneConfig."
+    elif any(claim.kind == "group" for claim in own):
+        by, advice = "its own workers", "Leave some free, as Ray Data needs beside Train, or submit with more --cpus."
+    return _held(request, demand, [*others, *own], by + " and other jobs" * bool(others), advice)
+
+
+def _shape_of(claim: _Claim) -> str:
+    return repr((claim.title, [sorted(resources.items()) for _, resources in claim.bundles]))
 
 
 def shortages(demand: Demand) -> tuple[Reason, ...]:
     granted = _claims(demand, ["CREATED"], ["ALIVE", "RUNNING"])
-    waiting = _claims(
-        demand, ["PENDING", "RESCHEDULING"], ["PENDING_CREATION", "RESTARTING", "PENDING_NODE_ASSIGNMENT"]
-    )
-    # The largest first: it is Train's, where more trials wait too.
-    requests = sorted((each for each in waiting if each.is_own), key=lambda each: -sum(each.total.values()))
-    alike = {(each.title, repr([resources for _, resources in each.bundles])): each for each in requests}
-    reasons = filter(None, (_reason_for(request, demand, granted) for request in alike.values()))
-    return tuple(dict.fromkeys(reasons))[:_MOST_REASONS]
+    waiting = _claims(demand, ["PENDING", "RESCHEDULING"], _WAITING)
+    requests = {_shape_of(each): each for each in waiting if each.is_own}
+    # More of what it has already, as further trials are, is seldom what stops it.
+    novel = requests.keys() - {_shape_of(each) for each in granted if each.is_own}
+    for shapes in (novel, requests.keys() - novel):
+        if reasons := list(filter(None, (_reason_for(requests[shape], demand, granted) for shape in sorted(shapes)))):
+            return tuple(dict.fromkeys(reasons))[:_MOST_REASONS]
+    return ()

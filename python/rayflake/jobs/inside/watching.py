@@ -16,26 +16,26 @@ from rayflake.jobs.report import Reason
 from rayflake_core.errors import UserError
 
 # The looks get rarer as the job gets older.
-_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 8.0, 120.0
+_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S, _SECOND_LOOK_S = 15.0, 120.0, 3.0
 _QUIET_S, _LONGEST_UNASKED_S = 30.0, 900.0
 
 
 def shortages_of(record: Record) -> tuple[Reason, ...]:
     with inside_of(record) as inside:
         job_id = inside.api.job(inside.job).job_id
-        return shortages(demand_of(inside.api, job_id)) if job_id else ()
+        if not (job_id and (first := shortages(demand_of(inside.api, job_id)))):
+            return ()
+        # Ray's lists are of slightly different moments, so one look proves nothing.
+        time.sleep(_SECOND_LOOK_S)
+        return tuple(reason for reason in shortages(demand_of(inside.api, job_id)) if reason in first)
 
 
 def _watch_resources(record: Record, is_over: threading.Event) -> None:
     notices, begun = Notices(), time.monotonic()
-    before: tuple[Reason, ...] = ()
     while not is_over.wait(min(_SHORTEST_PAUSE_S + (time.monotonic() - begun) / 10, _LONGEST_PAUSE_S)):
         with suppress(UserError):
             found = shortages_of(record)
-            if not is_over.is_set():
-                # Once may be the moment before a node joins.
-                notices.now(reason for reason in found if reason in before)
-            before = found
+            notices.now(() if is_over.is_set() else found)
 
 
 def _watch_ranks(job: Job, log: Log, is_over: threading.Event) -> None:
