@@ -59,7 +59,7 @@ def at_a_terminal(user, words, keys):
     ours, theirs = os.openpty()
     with (
         user.started(*words.split(), stdin=theirs, stdout=theirs, stderr=theirs) as process,
-        open(ours, "r+b", 0) as tty,
+        os.fdopen(ours, "r+b", 0) as tty,
     ):
         os.close(theirs)
         shown = b""
@@ -149,3 +149,13 @@ def test_a_volume_is_read_when_no_pod_of_the_job_is_left(node, user, tmp_path):
     assert "Starting a pod" in user.rayflake("download", "volume", tmp_path / "model", check=True).stderr
     assert models_in(tmp_path / "model") == ["3", "4"]
     assert not [job for job in node.get("jobs", TEAM)["items"] if "download" in job["metadata"]["name"]]
+
+
+def test_a_job_whose_results_could_not_be_saved_is_refused(node, user):
+    rules = node.get("role", "rayflake-submit", TEAM)["rules"]
+    without_exec = [rule for rule in rules if "pods/exec" not in rule["resources"]]
+    try:
+        node.kubectl("patch", "role", "rayflake-submit", TEAM, f"--patch={json.dumps({'rules': without_exec})}")
+        assert_refused(user.rayflake("submit", "--", "true"), "could not be saved", "--storage")
+    finally:
+        node.kubectl("patch", "role", "rayflake-submit", TEAM, f"--patch={json.dumps({'rules': rules})}")

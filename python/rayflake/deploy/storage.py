@@ -63,8 +63,8 @@ def check_mounted(folder: str, cluster: Document) -> None:
         pod = group["template"]["spec"]
         mounts = pod["containers"][0].get("volumeMounts", [])
         volume = volume_with(folder, (Volume(m["name"], m["mountPath"], m.get("readOnly", False)) for m in mounts))
-        source = next((each for each in pod.get("volumes", []) if volume and each["name"] == volume.claim), {})
-        if not volume or volume.read_only or source.keys() & {"emptyDir", "ephemeral"}:
+        sources = (each for each in pod.get("volumes", []) if volume and each["name"] == volume.claim)
+        if not volume or volume.read_only or any(each.keys() & {"emptyDir", "ephemeral"} for each in sources):
             root = PurePosixPath(folder).parent
             raise UserError(
                 f"--storage {root} is on no volume that every pod can write to and that outlives it. "

@@ -81,6 +81,20 @@ def is_rays_worker() -> bool:
     return bool(ray and ray.is_initialized() and ray.get_runtime_context().worker.mode == ray.WORKER_MODE)
 
 
+def _refuse_folders_named_like(bucket: str) -> None:
+    """Python would make a folder `s3:` on the node's disk, and what is written there would be lost with no word."""
+    names = bucket, bucket.replace("://", ":/")
+
+    def check(event: str, arguments: "tuple[Any, ...]") -> None:
+        if event == "os.mkdir" and any(name in str(arguments[0]) for name in names):
+            raise NotADirectoryError(
+                f"${OUTPUT_VARIABLE} is {bucket}, which is no folder. Write there with pyarrow.fs, fsspec or boto3, "
+                "or report a checkpoint to Ray Train."
+            )
+
+    sys.addaudithook(check)
+
+
 def install() -> None:
     if any(isinstance(finder, _AfterImport) for finder in sys.meta_path):
         return
@@ -91,3 +105,5 @@ def install() -> None:
         except OSError:
             # Whoever writes there gets the error.
             pass
+    elif "://" in output:
+        _refuse_folders_named_like(output)

@@ -6,7 +6,7 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import BinaryIO, TextIO, cast
 
 from rayflake_node.in_job import is_rays_worker
 from rayflake_node.in_job.breakpoints import listening
@@ -58,8 +58,9 @@ class _Console:
 
 class _Remote(pdb.Pdb):
     def __init__(self) -> None:
-        self._console: Any = _Console(self._place)
-        super().__init__(stdin=self._console, stdout=self._console, skip=["ray.*"], nosigint=True)
+        self._console = _Console(self._place)
+        stream = cast(TextIO, self._console)
+        super().__init__(stdin=stream, stdout=stream, skip=["ray.*"], nosigint=True)
 
     def _place(self) -> str:
         frame, line = self.stack[self.curindex]

@@ -63,7 +63,7 @@ def _open(path: str, mode: str) -> int:
 
 class _File(io.RawIOBase):
     def __init__(self, path: str, mode: str) -> None:
-        self._path, self.mode, self._size = path, mode, _on_head(_open, path, mode)
+        self._path, self.mode, self._size = path, mode, int(_on_head(_open, path, mode))
         self._offset: int = 0 if self.readable() else self._size
 
     def readable(self) -> bool:

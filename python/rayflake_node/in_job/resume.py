@@ -94,16 +94,15 @@ def resume_tuners(module: ModuleType, output: str) -> None:
     def start_or_resume(tuner: Any, trainable: Any = None, **options: Any) -> None:
         # A Trainer of Train's first version brings a configuration of its own.
         config = options.get("run_config") or getattr(trainable, "run_config", None) or module.RunConfig()
-        if not (trainable and _can_resume(output, config)):
-            return start(tuner, trainable, **options)  # type: ignore[no-any-return]
-        name = config.name or _earlier_name(output, "tune")
+        is_ours = trainable and _can_resume(output, config)
+        name = is_ours and (config.name or _earlier_name(output, "tune"))
         if name and RESUME_VARIABLE in os.environ and tuner_class.can_restore(path := f"{config.storage_path}/{name}"):
             _say_resumed(name)
             restored = tuner_class.restore(path, trainable, resume_errored=True, param_space=options.get("param_space"))
-            return vars(tuner).update(vars(restored))
-        start(tuner, trainable, **options)
-        if not config.name and (local := vars(tuner).get("_local_tuner")):
-            _note(output, "tune", local.get_run_config().name)
-        return None
+            vars(tuner).update(vars(restored))
+        else:
+            start(tuner, trainable, **options)
+            if is_ours and not config.name and (local := vars(tuner).get("_local_tuner")):
+                _note(output, "tune", local.get_run_config().name)
 
     tuner_class.__init__ = start_or_resume

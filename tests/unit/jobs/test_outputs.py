@@ -20,7 +20,9 @@ from rayflake.jobs.record import Place, Record
 from rayflake.jobs.records import start_record
 from rayflake.jobs.report import Report
 from rayflake_core.errors import UserError
+from support.documented import ROOT
 from support.manifests import job_pods, refusal
+from support.process import run
 from support.projects import small_project, write_files
 
 IMAGE = f"example.com/trainer@sha256:{'0' * 64}"
@@ -206,3 +208,11 @@ def test_the_pod_that_reads_a_volume_can_change_nothing_and_has_no_secret():
     [container] = pod["containers"]
     assert [each["persistentVolumeClaim"] for each in pod["volumes"]] == [{"claimName": "shared", "readOnly": True}]
     assert (container["image"], "envFrom" in container, pod["imagePullSecrets"]) == (IMAGE, False, [{"name": "login"}])
+
+
+@pytest.mark.parametrize("line", ["os.makedirs(out, exist_ok=True)", "pathlib.Path(out, 'a').mkdir(parents=True)"])
+def test_a_bucket_is_not_taken_for_a_folder_of_the_node(line):
+    script = "import os, pathlib; from rayflake_node.in_job import install; install(); os.mkdir('other')\n"
+    variables = {"PYTHONPATH": str(ROOT / "python"), "RAYFLAKE_OUTPUT": "s3://models/first"}
+    result = run(sys.executable, "-c", f"{script}out = 's3://models/first'; {line}", env=variables, check=False)
+    assert (result.returncode, "which is no folder" in result.stderr) == (1, True)

@@ -17,7 +17,7 @@ from rayflake_core.errors import UserError
 
 # The looks get rarer as the job gets older.
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S, _SECOND_LOOK_S = 15.0, 120.0, 3.0
-_QUIET_S, _LONGEST_UNASKED_S = 30.0, 900.0
+_TICK_S, _QUIET_S, _LONGEST_UNASKED_S = 1.0, 30.0, 900.0
 
 
 def shortages_of(record: Record) -> tuple[Reason, ...]:
@@ -41,7 +41,7 @@ def _watch_resources(record: Record, is_over: threading.Event) -> None:
 def _watch_ranks(job: Job, log: Log, is_over: threading.Event) -> None:
     """The doctor starts a process on every node, and shows among Ray's jobs. So it comes when the log is quiet."""
     hung, asked, pause = False, time.monotonic(), _QUIET_S
-    while not is_over.wait(1):
+    while not is_over.wait(_TICK_S):
         if (now := time.monotonic()) - max(asked, log.last_written) < pause and now - asked < _LONGEST_UNASKED_S:
             continue
         with suppress(UserError):

@@ -1,5 +1,7 @@
 """What a RayJob's pods name in their namespace, looked up before any machine is started for them."""
 
+import re
+import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -52,3 +54,13 @@ def check_namespace(kubectl: Kubectl, document: Object) -> None:
     what, cluster = ("job", spec.get("rayClusterSpec", {})) if document["kind"] == "RayJob" else ("cluster", spec)
     if lacks := list(filter(None, in_parallel(lack_of, list(dict.fromkeys(_named_by(cluster)))))):
         raise UserError("\n".join([f"the {what} could not start in the namespace {kubectl.namespace}.", *lacks]))
+
+
+def check_results_can_be_saved(kubectl: Kubectl) -> None:
+    question = kubectl.command("auth", "can-i", "create", "pods", "--subresource=exec")
+    # Its status is 1 for a fault too, which the next request will name.
+    if re.search(rb"(?m)^no\b", subprocess.run(question, stdin=subprocess.DEVNULL, capture_output=True).stdout):
+        raise UserError(
+            f"you may not run a command in the pods of {kubectl.namespace}, so the job's results could not be saved. "
+            "Ask for the rights in docs/guides/submit.md#rights, or pass --storage with a bucket, a volume or `none`."
+        )

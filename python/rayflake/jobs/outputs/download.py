@@ -9,7 +9,7 @@ from rayflake.jobs.console import say
 from rayflake.jobs.inside.access import inside_of
 from rayflake.jobs.job import Gone, NeverRan, Unreachable
 from rayflake.jobs.outputs.files import File, Folder, Source, copy_files, results_in
-from rayflake.jobs.outputs.on_cluster import OnCluster
+from rayflake.jobs.outputs.on_cluster import OnCluster, Run
 from rayflake.jobs.outputs.saving import is_saved_whole, on_its_nodes, saved_folder
 from rayflake.jobs.outputs.volume import reader_of_volume
 from rayflake.jobs.record import Record
@@ -51,7 +51,7 @@ def _on_volume(record: Record, folder: str, stack: ExitStack) -> Source:
     try:
         inside = stack.enter_context(inside_of(record))
         stack.enter_context(inside.held())
-        run = inside.output_of
+        run: Run = inside.output_of
     except Gone:
         if record.place.address:
             raise

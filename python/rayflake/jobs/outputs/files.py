@@ -65,7 +65,7 @@ def results_in(source: Source) -> list[File]:
 
 def in_words(files: Sequence[File]) -> str:
     size = sum(file.size for file in files)
-    unit, name = next(each for each in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if size >= each[0] or each[1] == "kB")
+    unit, name = (1e9, "GB") if size >= 1e9 else (1e6, "MB") if size >= 1e6 else (1e3, "kB")
     return f"{len(files):,} file{'s' * (len(files) != 1)}, {size / unit:,.1f} {name}"
 
 

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from rayflake.jobs.console import warn
 from rayflake.jobs.job import Unreachable
 from rayflake.jobs.outputs.files import File, Receive
 from rayflake.jobs.ray_api.on_node import send_files
@@ -79,7 +80,10 @@ class OnCluster:
 
     def files(self) -> list[File]:
         with self._answer() as stream:
-            return named_apart(json.loads(_next_frame(stream)))
+            listings = json.loads(_next_frame(stream))
+        for listing in (each for each in listings if "fault" in each):
+            warn(f"whatever the job wrote on the node {listing['host']} is left out: {listing['fault']}")
+        return named_apart(listings)
 
     def send(self, files: Sequence[File], receive: Receive) -> None:
         for batch in _batches(files):

@@ -19,6 +19,7 @@ from rayflake.jobs.manifests.parts import head_of, pod_options_of
 from rayflake.jobs.manifests.recorded import choose_again
 from rayflake.jobs.outputs.on_cluster import Run
 from rayflake.jobs.record import Record
+from rayflake.jobs.report import Reason
 from rayflake.model.project import project_around
 from rayflake_core.errors import UserError
 
@@ -70,7 +71,7 @@ def reader_for(record: Record, folder: str) -> Document:
 def _running_pod(kubectl: Kubectl, job: Document) -> str:
     notices, name, begun = Notices(), job["metadata"]["name"], time.monotonic()
     while time.monotonic() - begun < _LONGEST_START_S:
-        reasons = []
+        reasons: list[Reason] = []
         for pod in kubectl.items("pods", f"--selector=job-name={name}"):
             if pod["status"]["phase"] == "Running":
                 return str(pod["metadata"]["name"])

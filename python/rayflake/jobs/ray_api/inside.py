@@ -50,9 +50,10 @@ class ThroughJobs:
     def output_of(self, command: list[str]) -> Iterator[IO[bytes]]:
         with self._errand(shlex.join(command)) as name:
             reply = self.api.open_log(name, self._node_that_ran(name), follows=False)
-            reply.auto_close = False
+            # Or else `io` takes its end for an error.
+            vars(reply)["auto_close"] = False
             try:
-                yield io.BufferedReader(reply)  # type: ignore[type-var]
+                yield io.BufferedReader(reply)
             except urllib3.exceptions.HTTPError as error:
                 raise Unreachable(f"the connection to {self.api.name} was lost: {error}") from None
             finally:

@@ -5,6 +5,7 @@ After OPENING come frames: a letter, a length in eight bytes, and the content. A
 
 import json
 import os
+import signal
 import socket
 import sys
 import zlib
@@ -17,7 +18,7 @@ from typing import Any
 OPENING = b"rayflake: the job's files follow\n"
 CONTENT, DELETED, FAILED = b"c", b"d", b"f"
 _CHUNK = 16 * 2**20
-_NODES_SECONDS = 120
+_NODES_SECONDS = 60
 
 
 def _raise(error: OSError) -> None:
@@ -49,8 +50,11 @@ def _reach(on_every_node: bool) -> tuple[list[str], Callable[..., Callable[[], A
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+        # Ray would wait a long time for a head that has died.
+        signal.alarm(_NODES_SECONDS)
         # The dashboard lists no driver of such a namespace among its jobs.
         ray.init("auto", namespace="_ray_internal_rayflake", log_to_driver=False)
+        signal.alarm(0)
         here = ray.get_runtime_context().get_node_id()
         others = sorted(node["NodeID"] for node in ray.nodes() if node["Alive"] and node["NodeID"] != here)
 
@@ -64,15 +68,20 @@ def _reach(on_every_node: bool) -> tuple[list[str], Callable[..., Callable[[], A
     return ["", *others], start
 
 
+def _last_line(error: Exception) -> str:
+    return (str(error).strip() or repr(error)).splitlines()[-1]
+
+
 def _listings(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
     nodes, start = _reach(request["on_every_node"])
     for node, result in [(node, start(node, list_files, request["folders"])) for node in nodes]:
         try:
             yield {"node": node, **result()}
         except Exception as error:
-            # A node that has left has taken its files along. The others' must still be saved.
-            if not node or isinstance(error, PermissionError):
+            # The others' files must still be saved.
+            if not node:
                 raise
+            yield {"node": node, "host": node[:8], "files": [], "fault": _last_line(error)}
 
 
 def _frames(request: dict[str, Any]) -> Iterator[tuple[bytes, bytes]]:
@@ -105,7 +114,7 @@ def main() -> None:
             for frame in _frames(request):
                 write(*frame)
         except Exception as error:
-            write(FAILED, (str(error).strip() or repr(error)).splitlines()[-1].encode(errors="replace"))
+            write(FAILED, _last_line(error).encode(errors="replace"))
 
 
 if __name__ == "__main__":
