@@ -25,6 +25,7 @@ rec {
   skopeo = prefix "skopeo" [ "skopeo" "bash" ];
   release = prefix "release-tools" [ "cosign" "grype" "syft" ];
   cluster = prefix "cluster-tools" [ "coredns" "etcd" "kubernetes-client" "kubernetes-node" "kubernetes-server" "minio-server" "prometheus" ];
+  apptainer = prefix "apptainer" [ "apptainer" ];
   # Only a slow test asks for it.
   opentofu = prefix "opentofu" [ "opentofu" "terraform-provider-aws" "terraform-provider-google" ];
   linters = prefix "linters" [ "actionlint" "shellcheck" ];

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DEST",
         action="append",
         default=[],
-        help="a destination: docker://REGISTRY/NAME:TAG, oci:DIR, ...; repeatable",
+        help="a destination: docker://REGISTRY/NAME:TAG, oci:DIR, sif:FILE, sqsh:FILE, ...; repeatable",
     )
     choice = parser.add_mutually_exclusive_group()
     add_reuse(choice, "look for signed layers in this repository too; repeatable")
@@ -71,6 +71,9 @@ def run(args: argparse.Namespace) -> int:
     project = load_project_to_build(args.folder, args.variant)
 
     def send(image: Image, destination: Destination) -> str:
+        if kind := destination.file_kind:
+            build.write_as_file(image, Path(destination.place), kind)
+            return f"{image.name}@{layout_digest(image.oci)}"
         if not (reference := destination.in_registry):
             return copy_image(image.oci, image.name, image.tag, build.skopeo, destination)
         pushed = push_image(image.oci, reference.or_tag(image.tag), reuse.repository(reference), image.base.origins)

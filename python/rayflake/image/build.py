@@ -44,6 +44,7 @@ from rayflake_core.layers.tar import Entry
 
 if TYPE_CHECKING:
     from rayflake.image.making import Making
+    from rayflake.image.one_file.runtimes import Kind
 
 _Result = TypeVar("_Result")
 
@@ -258,6 +259,13 @@ class Build:
         from rayflake.image.host_programs import skopeo
 
         return skopeo(Downloads(self._project, self.outline.lock))
+
+    def write_as_file(self, image: Image, file: Path, kind: "Kind") -> None:
+        from rayflake.image.downloads import Downloads
+        from rayflake.image.host_programs import sqfstar
+        from rayflake.image.one_file.writing import write_layout_as_file
+
+        write_layout_as_file(image.oci, file, kind, sqfstar(Downloads(self._project, self.outline.lock)))
 
     def fetch(self) -> bool:
         """Returns whether the Nix store has the downloads too."""

@@ -1,10 +1,11 @@
-"""conda-forge's builds of a few programs for this machine: the image's Python, `patch` and skopeo."""
+"""conda-forge's builds of a few programs for this machine: the image's Python, `patch`, skopeo and sqfstar."""
 
 import platform
 import re
 import shutil
 import sys
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -27,6 +28,9 @@ _USED = re.compile(
     r"bin/.*|lib/libpython[^/]*\.(dylib|so.*)"
     r"|lib/python3\.\d+/((abc|codecs|io|os)\.py|encodings/.*|lib-dynload/(unicodedata|_multibytecodec|_codecs).*)"
 )
+_USED_LIBRARIES = re.compile(r"lib/lib[^/]*\.(dylib|so.*)")
+# sqfstar's. glibc loads libgcc to end a thread.
+_SQUASHFS_LIBRARIES = ("libzlib", "lzo", "lz4-c", "liblzma", "zstd", *["libgcc"] * (sys.platform == "linux"))
 _unpacking = threading.Lock()
 
 
@@ -69,25 +73,40 @@ def _for_this_machine(package: NativePackage) -> NativePackage:
     return msgspec.convert(lock_entry(max(fitting, key=lambda each: each.build_number)), NativePackage)
 
 
-def host_program(package: NativePackage, downloads: Downloads) -> Path:
+def _unpack(package: NativePackage, used: re.Pattern[str], downloads: Downloads, prefix: Path) -> None:
+    archive = downloads.file(native_artifact(own := _for_this_machine(package)))
+    with local_cache().scratch() as scratch:
+        entries = conda_entries(as_conda(own), archive, "/usr", Spill(scratch), lambda each: not used.fullmatch(each))
+        write_tree(entries, prefix)
+
+
+def host_program(package: NativePackage, downloads: Downloads, libraries: Sequence[NativePackage] = ()) -> Path:
     """A prefix with its programs."""
-    name = f"program.{package.name}.{key_of(package.version, sys.platform, platform.machine(), _USED.pattern)}"
+    versions = [each.version for each in (package, *libraries)]
+    name = f"program.{package.name}.{key_of(*versions, sys.platform, platform.machine(), _USED.pattern)}"
 
     def unpack(folder: Path) -> None:
-        archive = downloads.file(native_artifact(own := _for_this_machine(package)))
-        with local_cache().scratch() as scratch:
-            entries = conda_entries(
-                as_conda(own), archive, "/usr", Spill(scratch), lambda each: not _USED.fullmatch(each)
-            )
-            write_tree(entries, folder)
+        _unpack(package, _USED, downloads, folder)
+        for library in libraries:
+            _unpack(library, _USED_LIBRARIES, downloads, folder)
 
     with _unpacking:
         return local_cache().get(name) or local_cache().put(lambda: name, unpack)
+
+
+def _pinned_tools() -> dict[str, NativePackage]:
+    tools = msgspec.json.decode((FLAKE / "plans/tools.json").read_bytes())["native"]
+    return by_name(msgspec.convert(tools, list[NativePackage]))
 
 
 def skopeo(downloads: Downloads) -> Path:
     if not runs_ordinary_programs():
         require("skopeo")
         return Path(str(shutil.which("skopeo")))
-    tools = msgspec.json.decode((FLAKE / "plans/tools.json").read_bytes())["native"]
-    return host_program(by_name(msgspec.convert(tools, list[NativePackage]))["skopeo"], downloads) / "bin/skopeo"
+    return host_program(_pinned_tools()["skopeo"], downloads) / "bin/skopeo"
+
+
+def sqfstar(downloads: Downloads) -> Path:
+    tools = _pinned_tools()
+    libraries = [tools[name] for name in _SQUASHFS_LIBRARIES]
+    return host_program(tools["squashfs-tools"], downloads, libraries) / "bin/sqfstar"

@@ -1,7 +1,10 @@
 """The places that an image can be copied to, in skopeo's notation, and where each one's tag goes."""
 
+import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 from rayflake.registry.reference import Reference, parse_reference
 from rayflake_core.errors import UserError
@@ -14,7 +17,10 @@ _FORMS = {
     "docker-daemon:": "NAME[:TAG]",
     "containers-storage:": "NAME[:TAG]",
     "dir:": "DIR",
+    "sif:": "FILE",
+    "sqsh:": "FILE",
 }
+_FILE_KINDS: dict[str, Literal["sif", "sqsh"]] = {"sif:": "sif", "sqsh:": "sqsh"}
 # An OCI layout has a grammar of its own: it takes a whole name, and refuses a tag such as `_a`.
 _LAYOUT_TAG = re.compile(r"[A-Za-z0-9]+(?:(?:[-._:@+/]|--)[A-Za-z0-9]+)*")
 
@@ -30,6 +36,11 @@ class Destination:
     @property
     def in_registry(self) -> Reference | None:
         return self.reference if self.transport == "docker://" else None
+
+    @property
+    def file_kind(self) -> Literal["sif", "sqsh"] | None:
+        """Of a file that Apptainer or enroot runs."""
+        return _FILE_KINDS.get(self.transport)
 
     @property
     def keeps_lists(self) -> bool:
@@ -63,10 +74,24 @@ def parse_destination(text: str) -> Destination:
     if destination is None:
         hint = ", with NAME in lower case" if "NAME" in _FORMS[transport] else ""
         raise UserError(f"--to {text!r} is not valid. Write {transport}{_FORMS[transport]}{hint}.")
+    if destination.file_kind:
+        _check_file(text, Path(destination.place).resolve())
     return destination
 
 
+def _check_file(text: str, file: Path) -> None:
+    """Before the build, which may take minutes."""
+    folder = next(each for each in file.parents if os.path.lexists(each))
+    if text.endswith("/") or (os.path.lexists(file) and not file.is_file()):
+        raise UserError(f"--to {text}: that is a folder, a pipe or a device. Name a plain file.")
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        raise UserError(f"--to {text}: {folder} is no folder that you may write to. Name a file in one that is.")
+
+
 def _parse(transport: str, rest: str) -> Destination | None:
+    if transport in _FILE_KINDS:
+        # A shell leaves a `~` after a colon as it is. Path.expanduser would raise for an unknown user.
+        return Destination(transport, os.path.expanduser(rest)) if rest else None  # noqa: PTH111
     if transport == "dir:":
         return Destination(transport, rest) if rest else None
     place = ""
