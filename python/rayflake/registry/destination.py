@@ -75,15 +75,15 @@ def parse_destination(text: str) -> Destination:
         hint = ", with NAME in lower case" if "NAME" in _FORMS[transport] else ""
         raise UserError(f"--to {text!r} is not valid. Write {transport}{_FORMS[transport]}{hint}.")
     if destination.file_kind:
-        _check_file(text, Path(destination.place).resolve())
+        _check_file(text, Path(os.path.realpath(destination.place)))
     return destination
 
 
 def _check_file(text: str, file: Path) -> None:
     """Before the build, which may take minutes."""
-    folder = next(each for each in file.parents if os.path.lexists(each))
     if text.endswith("/") or (os.path.lexists(file) and not file.is_file()):
         raise UserError(f"--to {text}: that is a folder, a pipe or a device. Name a plain file.")
+    folder = next(each for each in file.parents if os.path.lexists(each))
     if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         raise UserError(f"--to {text}: {folder} is no folder that you may write to. Name a file in one that is.")
 

@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from rayflake_core.layers.tar import FILE_TIME
+
 _START = 2048
 _SIGNS = re.compile(
     # A manifest's header
@@ -16,6 +18,8 @@ _SIGNS = re.compile(
     rb'|\A\{\s*"a": \{\s*"reference".*"identical": ',
     re.DOTALL,
 )
+# The header of a SIF or of a squashfs, up to the time that rayflake gives it.
+_IMAGE_AS_FILE = re.compile(rb"(.{32}SIF_MAGIC.{23}|hsqs.{4})" + re.escape(FILE_TIME.to_bytes(4, "little")), re.DOTALL)
 
 
 def own_output_streams() -> set[tuple[int, int]]:
@@ -30,7 +34,7 @@ def own_output_streams() -> set[tuple[int, int]]:
 
 def is_own_output(path: str, content: bytes) -> bool:
     if not path.endswith((".json", ".yaml", ".yml")):
-        return False
+        return bool(_IMAGE_AS_FILE.match(content))
     # No JSON is empty, but for one that `| tee` has just opened.
     is_opened = path.endswith(".json") and not content and not Path(path).with_name("__init__.py").exists()
     return is_opened or bool(_SIGNS.search(content[:_START].replace(b"\r", b"")))
