@@ -45,7 +45,9 @@ class Installed(NamedTuple):
 def installed_by_backend(result: Path) -> Installed:
     """`result` is what rayflake_builders/wheel/editable.py wrote."""
     roots = json.loads((result / "result.json").read_bytes())["roots"]
-    return Installed(entries_in(result / "installed", "/usr/"), roots, entries_in(result / "generated"))
+    # A copy of it has no empty folder.
+    generated = entries_in(result / "generated") if (result / "generated").exists() else {}
+    return Installed(entries_in(result / "installed", "/usr/"), roots, generated)
 
 
 def _path_file(roots: Iterable[str]) -> bytes:
