@@ -39,10 +39,6 @@ EFA_IMAGE = "--image=registry.example.com/trainer:eks-efa"
 ODD_TEXT = "$UNSET $(RAY_PORT) $$ `id` \"a\" 'b' \\n é #"
 
 
-def train(name):
-    return f"python /data/fit_line.py s3://{S3.BUCKET} {name} {STEPS}"
-
-
 @pytest.fixture(scope="module")
 def node(kuberay_node):
     kuberay_node.kubectl("create", f"--filename={CONFIG / 'pod-monitor-crd.yaml'}")
@@ -73,7 +69,8 @@ class FinishedJob:
 def undisturbed(node, image, s3, data):
     """One RayJob that trains, and what could be seen only while it ran."""
     # The quotes and `&&` are for the head's shell. In the submitter's, $RAY_PORT would be empty.
-    entrypoint = f"{train('undisturbed')} && echo \"port $RAY_PORT\" '$(RAY_JOB_SUBMISSION_ID) $$'"
+    train = f"python /data/fit_line.py s3://{S3.BUCKET} undisturbed {STEPS}"
+    entrypoint = f"{train} && echo \"port $RAY_PORT\" '$(RAY_JOB_SUBMISSION_ID) $$'"
     job = Deployment(
         node, "rayjob", "tune", f"--image={image}", *SIZE, *ACCESS, "--pod-monitor", "--entrypoint", entrypoint
     )
@@ -294,7 +291,3 @@ def test_the_grace_period_outlasts_rays_drain(cluster):
 def test_logs_are_json(cluster):
     line = cluster.on_head("head", "-n1", "/tmp/ray/session_latest/logs/gcs_server.out").stdout
     assert json.loads(line)["component"] == "gcs_server"
-
-
-def test_a_run_survives_a_forced_and_a_graceful_deletion(node, undisturbed, cluster):
-    training.assert_survives_deletions(node, cluster.submit(train("disturbed")), undisturbed.log)

@@ -99,8 +99,9 @@ def test_bench_runs_across_the_worker_pods(cluster):
 
 
 def test_the_lora_example_trains_in_two_pods_and_ends_the_same_after_losing_them(node, cluster, s3):
+    pods = cluster.ready_pods("worker")
     log = cluster.submit(fine_tune("undisturbed")).finish()
-    training.assert_trained_in(cluster.ready_pods("worker"), log, s3, "adapter_model.safetensors")
+    training.assert_trained_in(pods, log, s3, "adapter_model.safetensors")
     training.assert_survives_deletions(node, cluster.submit(fine_tune("disturbed")), log)
 
 

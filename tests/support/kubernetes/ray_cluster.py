@@ -31,7 +31,10 @@ class Deployment:
 
     def delete(self):
         self.kubectl("delete", "--ignore-not-found", self.kind, self.name)
-        self.kubectl("delete", "pods", "--now", f"--selector=app.kubernetes.io/instance={self.name}")
+        # A pod that is ending already would keep all of its grace period.
+        self.kubectl(
+            "delete", "pods", "--force", "--grace-period=0", f"--selector=app.kubernetes.io/instance={self.name}"
+        )
 
     def document(self, kind):
         [document] = (each for each in yaml.safe_load_all(self.text) if each["kind"] == kind)
