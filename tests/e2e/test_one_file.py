@@ -107,13 +107,11 @@ def test_the_squashfs_unpacks_to_the_images_files_and_enroots(oci, tmp_path):
 
 @pytest.mark.parametrize("kind", ["sif", "sqsh"])
 def test_the_bytes_do_not_depend_on_the_name_the_cores_or_the_variables(kind, oci, tmp_path, monkeypatch):
-    first, cores = written(oci, tmp_path / f"a.{kind}"), os.sched_getaffinity(0)
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    first = written(oci, tmp_path / f"a.{kind}")
+    monkeypatch.setattr(os, "cpu_count", lambda: 200)
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1")
-    os.sched_setaffinity(0, [min(cores)])
-    try:
-        second = written(oci, tmp_path / f"new folder/-b.{kind}")
-    finally:
-        os.sched_setaffinity(0, cores)
+    second = written(oci, tmp_path / f"new folder/-b.{kind}")
     assert filecmp.cmp(first, second, shallow=False)
 
 

@@ -31,7 +31,7 @@ def _taking_turns(lock: Path) -> Iterator[None]:
 
 
 def base_file(base: Base, folder: Path, kind: Kind, downloads: Downloads, extras: Mapping[str, Entry] = {}) -> Path:
-    """It is written only if the folder lacks it. `extras` are mount points and small files, by their paths."""
+    """It is written only if the folder lacks it. `extras` are mount points and small files, below no link."""
     settings = base.with_record("config.json").document("config.json")
     records = [part.layer.records["layer"] for part in base.layers]
     added = [
