@@ -89,6 +89,7 @@ def test_a_file_may_have_a_colon_and_start_at_home(monkeypatch, tmp_path):
     ("text", "advice"),
     [
         ("sif:", "Write sif:FILE"),
+        ("out/a.sqsh", "write sqsh:out/a.sqsh"),
         ("sif:.", "Name a plain file"),
         ("sif:/", "Name a plain file"),
         ("sif:new/", "Name a plain file"),

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayflake.flake import FLAKE
+from rayflake.image.one_file.sif import sif_start
 from rayflake.locks.record import record_of, whole_record, with_record, write_record
 from rayflake.model.project import load_project
 from rayflake.plan.code.committed import record_committed
@@ -192,6 +193,15 @@ def test_large_files_stay_out_and_are_named(tmp_path, inputs_of, sizes, large):
     inputs = inputs_of(folder)
     assert sorted(sizes.keys() - taken(inputs)) == large
     assert f"lacks {', '.join(large)}, for" in found(inputs)["large:."]
+
+
+@pytest.mark.parametrize("size", [MIB, 900 * MIB])
+def test_a_sif_that_rayflake_wrote_stays_out_with_no_warning(tmp_path, inputs_of, size):
+    folder = project(tmp_path, "train.py")
+    (folder / "trainer.sif").write_bytes(sif_start({}, size, "amd64", "digest"))
+    os.truncate(folder / "trainer.sif", size)
+    inputs = inputs_of(folder)
+    assert (taken(inputs), inputs.findings) == (["train.py"], [])
 
 
 def test_a_large_file_that_include_names_goes_in(tmp_path, inputs_of):

@@ -65,6 +65,9 @@ def _for_this_machine(package: NativePackage) -> NativePackage:
     if not (fitting := [each for each in usual if str(each.version) == package.version]):
         series = package.version.rpartition(".")[0]
         others = sorted({each.version for each in usual if str(each.version).startswith(f"{series}.")})
+        if package.name in ("skopeo", "squashfs-tools", *_SQUASHFS_LIBRARIES):
+            # No project chooses their versions.
+            others = []
         fix = f'Add "{package.name} {others[-1]}" to `native-packages` and run `rayflake lock`, or b' if others else "B"
         raise UserError(
             f"this build runs {package.name} {package.version}, which conda-forge lacks for {subdir}. "

@@ -67,9 +67,9 @@ class Destination:
 def parse_destination(text: str) -> Destination:
     transport = next((each for each in _FORMS if text.startswith(each)), None)
     if transport is None:
-        raise UserError(
-            f"--to {text}: a destination starts with one of {', '.join(_FORMS)}. For a registry, write docker://{text}."
-        )
+        start = f"{text.rpartition('.')[2].lower()}:"
+        hint = f"For that file, write {start}" if start in _FILE_KINDS else "For a registry, write docker://"
+        raise UserError(f"--to {text}: a destination starts with one of {', '.join(_FORMS)}. {hint}{text}.")
     destination = _parse(transport, text.removeprefix(transport))
     if destination is None:
         hint = ", with NAME in lower case" if "NAME" in _FORMS[transport] else ""

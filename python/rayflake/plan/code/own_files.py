@@ -15,6 +15,7 @@ from rayflake.plan.code.committed import git_view
 from rayflake.plan.code.docker_ignores import DockerIgnores
 from rayflake.plan.code.git_ignores import GitIgnores
 from rayflake.plan.code.limits import check_amount, large_among
+from rayflake.plan.code.outputs import is_own_file
 from rayflake.plan.code.patterns import RULES, Anywhere, Includes
 from rayflake.plan.code.select import Choice, Ignores, Usual, select_files
 from rayflake.plan.outline import Outline
@@ -107,7 +108,8 @@ def _choose(project: Project, outline: Outline, ignores: list[Ignores], usual: U
     for name in large_among(sizes, choice.statuses):
         # The image has a local package's files where it is installed.
         is_installed = any(f"{name}/".startswith(f"{os.path.normpath(str(each.path))}/") for each in outline.local)
-        choice.drop(name, choice.excluded if is_installed else choice.large)
+        is_output = is_own_file(choice.root / name)
+        choice.drop(name, choice.excluded if is_installed else choice.left if is_output else choice.large)
     return choice
 
 
