@@ -20,7 +20,7 @@ def test_python_packages_are_exactly_the_locked_ones():
     for package in tomllib.loads((SUITE / "poetry.lock").read_text())["package"]:
         markers = package.get("markers", {})
         marker = markers if isinstance(markers, str) else markers.get("image")
-        if "image" in package["groups"] and (not marker or Marker(marker).evaluate()):
+        if "image" in package["groups"] and marker != "<empty>" and (not marker or Marker(marker).evaluate()):
             locked[package["name"]] = package["version"]
     found = importlib.metadata.distributions(path=[sysconfig.get_path("purelib")])
     assert {canonicalize_name(each.name): each.version for each in found} == locked

@@ -146,6 +146,8 @@ def test_init_names_the_project_after_its_folder_and_overwrites_nothing(tmp_path
 def test_the_template_has_the_stock_pins_and_the_quickstart():
     def pins(path, group):
         packages = tomllib.loads(path.read_text())["package"]
+        # With this marker, only another group gets that version.
+        packages = [package for package in packages if f"'{group}': '<empty>'" not in str(package.get("markers"))]
         return {(package["name"], package["version"]) for package in packages if group in package["groups"]}
 
     assert pins(ROOT / "template/poetry.lock", "main") == pins(ROOT / "poetry.lock", "image")

@@ -35,7 +35,7 @@ _AS_A_VARIANT = Must("a table, written as [tool.rayflake.variant.NAME]")
 # These are typed otherwise than `Settings` holds them.
 _AS_TYPED = {
     "files": {ImagePath: Download | Annotated[tuple[Download, ...], Must("a download, or a list of them", bool)]},
-    "variant": Annotated[Mapping[Annotated[str, _VARIANTS_NAME], Annotated[dict, _AS_A_VARIANT]], _AS_A_VARIANT],
+    "variant": {Annotated[str, _VARIANTS_NAME]: Annotated[dict, _AS_A_VARIANT]},
     "manifest": MANIFEST,
 }
 
