@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from rayflake.cli import COMMANDS
-from rayflake.jobs.manifests.options import GROUP_KEYS, OPTIONS, Form
+from rayflake.jobs.manifests.options import GROUP_KEYS, MANIFEST_KEYS, OPTIONS, Form
 from rayflake.model.settings import Download, Settings, SourceSettings, Step
 from rayflake_core.audit.native_names import NATIVE_PACKAGES
 from rayflake_core.command_line import make_parser
@@ -126,7 +126,7 @@ def settings(form: type[msgspec.Struct]) -> str:
 
 def manifest_settings() -> str:
     rows = [
-        (value, _quoted(key for key, option in OPTIONS.items() if option.form is form), with_flag)
+        (value, _quoted(key for key in MANIFEST_KEYS if OPTIONS[key].form is form), with_flag)
         for form, (value, with_flag) in _FORMS.items()
     ]
     groups = "Each `[tool.rayflake.manifest.worker-groups.NAME]` adds a group of workers, with these keys:"

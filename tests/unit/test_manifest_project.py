@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from rayflake.deploy.last_push import record_push
-from rayflake.jobs.manifests.options import GROUP_KEYS, KINDS, OPTIONS, Form
-from rayflake.model.manifest_keys import MANIFEST, PAIRS, TEXTS
+from rayflake.jobs.manifests.options import GROUP_KEYS, KINDS, MANIFEST_KEYS, OPTIONS, SLURM_KEYS, Form
+from rayflake.model.manifest_keys import MANIFEST, PAIRS, SLURM, TEXTS
 from rayflake.model.project import load_project, project_from
 from rayflake.plan.planner import make_plan
 from rayflake_core.errors import UserError
@@ -165,7 +165,9 @@ def test_a_table_is_read_as_windows_saves_it_or_refused(project):
 def test_the_settings_have_every_option():
     types = {Form.TEXT: str, Form.COUNT: int, Form.SWITCH: bool, Form.TEXTS: TEXTS, Form.PAIRS: PAIRS}
     forms = {key: types[option.form] for key, option in OPTIONS.items()}
-    assert forms | {"worker-groups": {str: {key: forms[key] for key in GROUP_KEYS}}} == MANIFEST
+    groups = {"worker-groups": {str: {key: forms[key] for key in GROUP_KEYS}}}
+    assert {key: forms[key] for key in MANIFEST_KEYS} | groups == MANIFEST
+    assert {key: forms[key] for key in SLURM_KEYS} == SLURM
 
 
 def test_a_build_checks_the_keys_and_plans_as_if_there_were_none(tmp_path):

@@ -5,6 +5,7 @@ import argparse
 from rayflake.cli.arguments import add_folder
 from rayflake.image.layouts import remove_builds
 from rayflake.image.local_cache import local_cache
+from rayflake.jobs.slurm.clean import free_bases, slurm_folders
 from rayflake.model.project import STATE_FOLDER
 from rayflake.model.project_folder import is_project
 from rayflake.run.loaded_images import remove_loaded_images
@@ -29,6 +30,11 @@ def run(args: argparse.Namespace) -> int:
     print(f"{'Would free' if args.dry_run else 'Freed'} {size_in_words(freed)} of {cache.folder}.")
     if left:
         print(f"{size_in_words(left)} stays: another project's last build or a running one uses it.")
+    for shared in slurm_folders(folder):
+        freed, left = free_bases(shared, dry_run=args.dry_run)
+        print(f"{'Would free' if args.dry_run else 'Freed'} {size_in_words(freed)} of {shared}.")
+        if left:
+            print(f"{size_in_words(left)} stays: a job in Slurm's queue needs it.")
     if held_in_nix:
         print("`nix-collect-garbage` now frees what the project held in the Nix store.")
     return 0

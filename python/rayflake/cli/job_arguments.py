@@ -18,6 +18,7 @@ def add_running_cluster(parser: argparse.ArgumentParser) -> None:
     choice.add_argument("--cluster", dest="running_cluster", metavar="NAME", help=meaning)
     meaning = "the dashboard of any Ray that is up (default: RAY_ADDRESS, or the `address` setting)"
     choice.add_argument("--address", dest="running_address", metavar="URL", help=meaning)
+    choice.add_argument("--slurm", action="store_true", help="the Slurm cluster whose login node this is")
 
 
 def add_place(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,7 @@ def add_place(parser: argparse.ArgumentParser) -> None:
 
 
 def place_flags_in(args: argparse.Namespace) -> PlaceFlags:
-    return PlaceFlags(args.namespace, args.running_cluster, args.running_address)
+    return PlaceFlags(args.namespace, args.running_cluster, args.running_address, args.slurm)
 
 
 def add_job(parser: argparse.ArgumentParser, *, or_the_last: bool = False) -> None:
@@ -48,5 +49,6 @@ def naming_the_job(name: str) -> Iterator[None]:
         yield
     except Gone as error:
         raise UserError(
-            f"the job {name} can't be found: {error}\nIf it is elsewhere, pass --namespace, --cluster or --address."
+            f"the job {name} can't be found: {error}\n"
+            "If it is elsewhere, pass --namespace, --cluster, --address or --slurm."
         ) from None

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from rayflake.cli.arguments import add_reuse, add_reuse_key, add_sign_layers, add_variant
-from rayflake.jobs.manifests.choices import TABLE
-from rayflake.jobs.manifests.options import KINDS, OPTIONS, Form, Option, in_words
+from rayflake.jobs.manifests.choices import SLURM_TABLE, TABLE
+from rayflake.jobs.manifests.options import KINDS, MANIFEST_KEYS, OPTIONS, SLURM, SLURM_KEYS, Form, Option, in_words
 from rayflake.jobs.wanted_image import ImageFlags
 
 IMAGE_HELP = "the kind to build, such as eks-efa, or an image to run as it is (default: the kind last pushed)"
@@ -40,6 +40,13 @@ def add_options_of(
     section = parser.add_argument_group(f"as for `rayflake manifest {kind}`", f"Each is also a key of [{TABLE}].")
     for option in (option for option in OPTIONS.values() if kind in option.kinds and option.key not in without):
         add_option(section, replace(option, help=own_help.get(option.key, option.help)))
+
+
+def add_slurm_options(parser: argparse.ArgumentParser) -> None:
+    shared = in_words(tuple(OPTIONS[key].flag for key in SLURM_KEYS if key in MANIFEST_KEYS))
+    section = parser.add_argument_group("slurm", f"Slurm also takes {shared}. Each is a key of [{SLURM_TABLE}].")
+    for option in (option for option in OPTIONS.values() if SLURM in option.kinds):
+        add_option(section, option)
 
 
 def flags_in(args: argparse.Namespace) -> dict[str, Any]:

@@ -5,7 +5,14 @@ import sys
 
 from rayflake.cli.arguments import current_project
 from rayflake.cli.job_arguments import add_running_cluster, place_flags_in
-from rayflake.cli.job_options import IMAGE_HELP, add_options_of, add_project_and_push, flags_in, image_flags_in
+from rayflake.cli.job_options import (
+    IMAGE_HELP,
+    add_options_of,
+    add_project_and_push,
+    add_slurm_options,
+    flags_in,
+    image_flags_in,
+)
 from rayflake.jobs.default_place import place_for
 from rayflake.jobs.manifests.choices import project_to_deploy
 from rayflake.jobs.record import Place
@@ -30,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_running_cluster(parser)
     add_following(parser)
     add_options_of(parser, "rayjob", _OWN_HELP)
+    add_slurm_options(parser)
     parser.add_argument("command", metavar="COMMAND", nargs=argparse.REMAINDER, help="what to run")
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from rayflake.deploy.values import dashboard_url, dns_label, object_name
 from rayflake.jobs.console import say
-from rayflake.jobs.manifests.choices import setting_of
+from rayflake.jobs.manifests.choices import setting_of, slurm_folder_of
 from rayflake.jobs.record import Place
+from rayflake.jobs.slurm.folders import users_folder
 from rayflake.model.project import Project
 from rayflake_core.errors import UserError
 
@@ -17,9 +18,12 @@ class PlaceFlags(NamedTuple):
     namespace: str | None = None
     cluster: str | None = None
     address: str | None = None
+    slurm: bool = False
 
     def over(self, place: Place) -> Place:
         """What they leave open stays as in `place`."""
+        if self.slurm:
+            return place if place.slurm else Place(slurm=str(users_folder(None)))
         if self.address is not None:
             return Place(address=dashboard_url(self.address))
         if self == PlaceFlags():
@@ -44,6 +48,8 @@ def _rays_own_address() -> str | None:
 
 
 def place_for(flags: PlaceFlags, project: Project) -> Place:
+    if flags.slurm:
+        return Place(slurm=str(users_folder(slurm_folder_of(project))))
     is_open = flags.cluster is None and flags.address is None
     if is_open and (address := _rays_own_address() or setting_of(project, "address")):
         return Place(address=address)

@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TypeVar
+from pathlib import Path
+from typing import Literal, TypeVar
 
 from rayflake.image.assembly import fetch_lacking
 from rayflake.image.build import Build, Image, building
@@ -21,8 +22,8 @@ from rayflake.model.project import Project
 from rayflake.registry.copy import push_image
 from rayflake.registry.image import Layer, Layout
 from rayflake.registry.push import contents_of
-from rayflake.registry.reference import Reference
 from rayflake_core.errors import UserError
+from rayflake_core.layers.tar import Entry
 
 _Result = TypeVar("_Result")
 
@@ -30,9 +31,10 @@ _Result = TypeVar("_Result")
 class BuiltImage(ImageFiles):
     """It answers from the build's records what would take a download of a reused layer."""
 
-    def __init__(self, image: Image, build: Build, reuse: Reuse, repository: Reference | None) -> None:
+    def __init__(self, image: Image, build: Build, reuse: Reuse, wanted: WantedImage) -> None:
         super().__init__(Layout(image.name, image.oci))
-        self._image, self._build, self._reuse, self._repository = image, build, reuse, repository
+        self._image, self._build, self._reuse = image, build, reuse
+        self._project, self._repository = wanted.project, wanted.repository
 
     @property
     def reference(self) -> str:
@@ -62,6 +64,19 @@ class BuiltImage(ImageFiles):
                 )
                 names.update(f"{folder[1:]}/{name}" for folder, files in owned for name in files)
         return sorted(name for name in names if name.startswith("workspace/"))
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return dict(each.split("=", 1) for each in self._source.settings["Env"])
+
+    def base_as_one_file(self, folder: Path, kind: Literal["sif", "sqsh"], mount_points: Collection[str]) -> Path:
+        """All but the code. It is written only if `folder` lacks it."""
+        # Imported late: no other place has a use for them.
+        from rayflake.image.downloads import Downloads
+        from rayflake.image.one_file.bases import base_file
+
+        downloads = Downloads(self._project, self._build.outline.lock)
+        return base_file(self._image.base, folder, kind, downloads, dict.fromkeys(mount_points, Entry()))
 
     def push(self) -> None:
         """Under a tag of its own: a registry may delete an image that has none, and the project's stays as it is."""
@@ -106,7 +121,7 @@ class CheckedBuild:
         def use_if_it_can_run(image: Image) -> _Result:
             if self._build.ray_note:
                 raise UserError(self._build.ray_note)
-            built, files = BuiltImage(image, self._build, self._reuse, self._wanted.repository), self._build.files.code
+            built, files = BuiltImage(image, self._build, self._reuse, self._wanted), self._build.files.code
             if self._request:
                 _check_script(self._request, lambda name: name in files.files or built.has_in_workspace(name))
             return use(built)

@@ -32,11 +32,11 @@ def _places(flags: PlaceFlags, project: Project, kept: Sequence[Record]) -> list
     except UserError as error:
         if flags != PlaceFlags() or not kept:
             raise
-        # Whoever has only ever used an address need have no Kubernetes.
-        if not all(record.place.address for record in kept):
+        # Whoever has only ever used an address or Slurm need have no Kubernetes.
+        if any(record.place.is_in_kubernetes for record in kept):
             warn(f"the cluster's jobs are left out: {error}")
-        places = [place for place in places if place.address]
-        kept = [record for record in kept if record.place.address]
+        places = [place for place in places if not place.is_in_kubernetes]
+        kept = [record for record in kept if not record.place.is_in_kubernetes]
     unfinished = (each for each in kept if not each.report and each.age_key > (now() - _ASKED_FOR).timestamp())
     return list(dict.fromkeys([*places, *(record.place for record in unfinished)]))
 
@@ -69,7 +69,7 @@ def jobs_of(project: Project, flags: PlaceFlags, *, of_all_projects: bool) -> li
         return of_all_projects or belongs_to(project, record)
 
     kept = [each for each in kept_records() if is_wanted(each) and flags.over(each.place) == each.place]
-    is_named = bool(flags.cluster or flags.address)
+    is_named = bool(flags.cluster or flags.address or flags.slurm)
     answers = in_parallel(lambda place: _records_at(place, must_answer=is_named), _places(flags, project, kept))
     others: list[Record] = []
     for listed in (record for records in answers for record in records):
@@ -100,7 +100,8 @@ def _row_of(record: Record) -> Iterator[str]:
     command = " ".join((record.command or "").split())
     yield from (record.title, _state_of(record))
     yield f"{record.submitted.astimezone():%Y-%m-%d %H:%M}" if record.submitted else ""
-    yield from (_duration_of(record), record.user or "", record.place.address or record.place.cluster or "its own")
+    yield from (_duration_of(record), record.user or "")
+    yield "Slurm" if record.place.slurm else record.place.address or record.place.cluster or "its own"
     yield (_digest_of(record) or "")[: len("sha256:") + 12]
     yield command if len(command) <= _LONGEST_COMMAND else command[: _LONGEST_COMMAND - 3] + "..."
 

@@ -20,7 +20,7 @@ from rayflake_core.errors import UserError
 def projects_places(flags: PlaceFlags, project: Project) -> Iterator[Place]:
     """The one that its next job would go to, and unless a flag names that, the others in its namespace."""
     yield (first := place_for(flags, project))
-    if first.address or flags.cluster is not None:
+    if not first.is_in_kubernetes or flags.cluster is not None:
         return
     namespace = structs.replace(settled(first), cluster=None)
     if first.cluster:
@@ -66,7 +66,7 @@ def find_job(name: str | None, flags: PlaceFlags) -> Record:
         if isinstance(error, Gone):
             raise UserError(
                 f"the job {name} can't be found.{hint} `rayflake list` shows the project's jobs.\n{error}\n"
-                "If it is elsewhere, pass --namespace, --cluster or --address."
+                "If it is elsewhere, pass --namespace, --cluster, --address or --slurm."
             ) from None
         if flags != PlaceFlags():
             raise

@@ -13,11 +13,12 @@ from rayflake.jobs.ray_api.client import RayApi, users_tokens
 from rayflake.jobs.ray_api.runner import RunningCluster
 from rayflake.jobs.record import Place
 from rayflake.jobs.runner import Runner
+from rayflake.jobs.slurm.runner import Slurm
 
 
 def settled(place: Place) -> Place:
     """With kubectl's context and namespace of now, so that it means the same tomorrow."""
-    if place.address:
+    if not place.is_in_kubernetes:
         return place
     kubectl = kubectl_for(place.context, place.namespace)
     return structs.replace(place, context=kubectl.context, namespace=kubectl.namespace)
@@ -37,7 +38,9 @@ def ray_at(place: Place) -> Iterator[RayApi]:
 @contextmanager
 def runner_at(place: Place) -> Iterator[Runner]:
     place = settled(place)
-    if place.is_running_cluster:
+    if place.slurm:
+        yield Slurm(place)
+    elif place.is_running_cluster:
         with ray_at(place) as api:
             yield RunningCluster(place, api)
     else:

@@ -16,18 +16,26 @@ _LARGEST_SHARED = 48 * 2**10
 
 
 class Place(msgspec.Struct, frozen=True):
-    """Neither a cluster nor an address means a RayJob. No token is ever kept."""
+    """With no cluster, address or `slurm`, it means a RayJob. No token is ever kept."""
 
     context: str | None = None
     namespace: str | None = None
     cluster: str | None = None
     address: str | None = None
+    # The user's folder on a Slurm cluster's shared disk.
+    slurm: str | None = None
 
     @property
     def is_running_cluster(self) -> bool:
         return bool(self.cluster or self.address)
 
+    @property
+    def is_in_kubernetes(self) -> bool:
+        return not (self.address or self.slurm)
+
     def __str__(self) -> str:
+        if self.slurm:
+            return "Slurm"
         return self.address or "/".join(filter(None, [self.namespace, self.cluster]))
 
 

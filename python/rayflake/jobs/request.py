@@ -15,11 +15,12 @@ from typing import Any
 from rayflake.deploy.values import LONGEST_NAME, entrypoint
 from rayflake.jobs.command.script import first_words, script_of
 from rayflake.jobs.manifests.choices import Choices, choose
-from rayflake.jobs.manifests.options import OPTIONS
+from rayflake.jobs.manifests.options import OPTIONS, SLURM
 from rayflake.jobs.manifests.recorded import settings_of
 from rayflake.jobs.ownership import project_name
 from rayflake.jobs.record import Place, Record, now
 from rayflake.jobs.wanted_image import ImageFlags, WantedImage, wanted_image
+from rayflake.model.kinds import KINDS
 from rayflake.model.project import Project
 from rayflake_core.errors import UserError
 
@@ -116,6 +117,11 @@ def _command_for(words: list[str], project: Project, choices: Choices) -> tuple[
     return entrypoint(start + shlex.join(words)), named, script_of(words, str(here))
 
 
+def kind_for(place: Place) -> str:
+    """Of manifest, whose options a job there takes."""
+    return SLURM if place.slurm else "rayjob"
+
+
 def check_flags_fit(flags: Mapping[str, Any], place: Place) -> None:
     for key in (key for key in flags if key not in _JOBS_OWN_OPTIONS and place.is_running_cluster):
         raise UserError(
@@ -133,8 +139,11 @@ def request_for(
     project: Project, words: list[str], flags: Mapping[str, Any], image: ImageFlags, place: Place, *, waits: bool
 ) -> Request:
     """`words` are the command's, as they were typed in the current folder."""
-    choices = choose("rayjob", image.without_kind(flags), project)
-    wanted = wanted_image(project, choices, image, "ec2" if place.address else "eks")
+    choices = choose(kind_for(place), image.without_kind(flags), project)
+    if place.slurm:
+        wanted = WantedImage(project, kind=image.image if image.image in KINDS else None, flags=image)
+    else:
+        wanted = wanted_image(project, choices, image, "ec2" if place.address else "eks")
     command, files, script = _command_for(words, project, choices)
     # A name in the table is for all of the project's jobs, so it only begins this one's.
     name = flags.get("name") or name_after(choices.get("name") or project.description.name)

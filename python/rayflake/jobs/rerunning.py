@@ -12,9 +12,9 @@ from rayflake.jobs.console import warn
 from rayflake.jobs.default_place import PlaceFlags
 from rayflake.jobs.lookup import find_job
 from rayflake.jobs.manifests.recorded import choose_again
-from rayflake.jobs.record import Record
+from rayflake.jobs.record import Place, Record
 from rayflake.jobs.records import record_of
-from rayflake.jobs.request import Request, name_after
+from rayflake.jobs.request import Request, kind_for, name_after
 from rayflake.jobs.wanted_image import WantedImage
 from rayflake.model.project import project_from
 from rayflake.model.project_folder import find_project_folder
@@ -32,13 +32,19 @@ def job_to_rerun(name: str, flags: PlaceFlags) -> Record:
     return find_job(name, PlaceFlags())
 
 
+def place_to_rerun(earlier: Record, flags: PlaceFlags) -> Place:
+    if bool((place := flags.over(earlier.place)).slurm) != bool(earlier.place.slurm):
+        raise UserError("a job can't be run again across Slurm and another cluster: their settings differ. Submit it.")
+    return place
+
+
 def _image_of(earlier: Record) -> str:
     if earlier.command is None or earlier.settings is None or earlier.image is None:
         raise UserError(
             f"the record of {earlier.title} lacks its command or its settings, as when an earlier release or another "
             f"tool submitted it. Run `rayflake submit --image {earlier.image or 'REF'} -- COMMAND...`."
         )
-    if not earlier.is_pushed:
+    if not (earlier.is_pushed or earlier.place.slurm):
         raise UserError(
             f"the image of {earlier.title} is in no registry, so its code is not kept. "
             "Submit once with --to docker://REGISTRY/NAME; the jobs from then on can be run again."
@@ -53,7 +59,7 @@ def request_like(earlier: Record, flags: Mapping[str, Any], *, waits: bool) -> R
     # Nothing in the folder counts, not even a fault.
     project = replace(project_from(Path("/"), {}), folder=find_project_folder(Path()))
     try:
-        choices = choose_again(earlier.settings or {}, flags, project, where)
+        choices = choose_again(earlier.settings or {}, flags, project, where, kind_for(earlier.place))
     except msgspec.ValidationError as error:
         raise UserError(f"{where} is damaged: {error}. Run `rayflake submit --image {image} -- COMMAND...`.") from None
     stem = re.sub(r"(-[bcdfghj-np-tv-xz24-9]{5})?(\.\d+)?$", "", earlier.name, count=1)

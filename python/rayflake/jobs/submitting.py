@@ -27,7 +27,11 @@ def _advising(request: Request, place: Place) -> Iterator[None]:
         yield
     except (Gone, Unreachable, NoKubectl) as error:
         last = next((each.place for each in kept_records() if belongs_to(request.project, each)), place)
-        if place.cluster and isinstance(error, Gone):
+        if place.slurm:
+            raise
+        if last.slurm and not request.earlier:
+            advice = "The last job ran under Slurm. For that, pass --slurm."
+        elif place.cluster and isinstance(error, Gone):
             advice = f"`rayflake cluster up {place.cluster}` starts it. With --cluster '' the job gets its own cluster."
         elif last.address and not place.is_running_cluster and not request.earlier:
             advice = f"The last job ran at {last.address}. For that, pass --address, or set `address` in [{TABLE}]."

@@ -1,4 +1,4 @@
-"""The keys of [tool.rayflake.manifest], so that every command knows a misspelt one. `manifest` checks their values."""
+"""The keys of [tool.rayflake.manifest] and [tool.rayflake.slurm], so that every command knows a misspelt one."""
 
 from typing import Any
 
@@ -19,11 +19,18 @@ WORKER_GROUP = {
 MANIFEST = {
     **WORKER_GROUP,
     **_all(str, "image name namespace user service-account head-memory queue priority-class loki-url"),
-    **_all(str, "entrypoint deadline start-deadline runtime-env address cluster token-secret home"),
+    **_all(str, "entrypoint deadline start-deadline runtime-env storage address cluster token-secret home"),
     **_all(str, "region subnet security-group instance-profile ami capacity-reservation capacity-block"),
     **_all(int, "head-cpu retries"),
-    **_all(bool, "json-logs pod-monitor"),
+    **_all(bool, "json-logs pod-monitor resume"),
     **_all(TEXTS, "patch pull-secret volume env-from-secret"),
     **_all(PAIRS, "env labels head-node-selectors"),
     "worker-groups": {str: WORKER_GROUP},
+}
+SLURM = {
+    **_all(str, "partition account time runtime folder memory image name entrypoint runtime-env storage"),
+    **_all(int, "nodes gpus cpus retries"),
+    **_all(TEXTS, "mount pass-env sbatch"),
+    "env": PAIRS,
+    "resume": bool,
 }

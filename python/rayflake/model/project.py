@@ -128,6 +128,10 @@ def manifest_table_of(project: Project) -> Any:
     return _table_of(project.folder, project.pyproject, project.settings.variant).get("manifest", {})
 
 
+def slurm_table_of(project: Project) -> Any:
+    return _table_of(project.folder, project.pyproject, project.settings.variant).get("slurm", {})
+
+
 def variants_of(project: Project) -> list[Project]:
     return [_as_stated(project.folder, project.pyproject, name) for name in project.tool("rayflake").get("variant", {})]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 from rayflake.model.forms import Must, keys_of, matching, misfits
-from rayflake.model.manifest_keys import MANIFEST, PAIRS, TEXTS
+from rayflake.model.manifest_keys import MANIFEST, PAIRS, SLURM, TEXTS
 from rayflake.model.reading import Table
 from rayflake.model.settings import Download, ImagePath, Settings, layer_of_step, table_for
 from rayflake.model.users import DEFAULT_USER, FORMS, parse_user
@@ -37,6 +37,7 @@ _AS_TYPED = {
     "files": {ImagePath: Download | Annotated[tuple[Download, ...], Must("a download, or a list of them", bool)]},
     "variant": {Annotated[str, _VARIANTS_NAME]: Annotated[dict, _AS_A_VARIANT]},
     "manifest": MANIFEST,
+    "slurm": SLURM,
 }
 
 

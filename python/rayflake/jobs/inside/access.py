@@ -17,6 +17,8 @@ from rayflake.jobs.ray_api.client import RayApi
 from rayflake.jobs.ray_api.inside import ThroughJobs
 from rayflake.jobs.record import Record
 from rayflake.jobs.records import record_of
+from rayflake.jobs.slurm.inside import OnNodes
+from rayflake.jobs.slurm.runner import Slurm
 from rayflake_core.errors import UserError
 
 
@@ -42,6 +44,9 @@ class Inside(Protocol):
 def inside_of(record: Record) -> Iterator[Inside]:
     """Raises Gone where the cluster is."""
     place = record.place
+    if place.slurm:
+        yield OnNodes(Slurm(place).job(record.name))
+        return
     if place.address:
         with ray_at(place) as api:
             api.live_nodes()
@@ -55,7 +60,7 @@ def inside_of(record: Record) -> Iterator[Inside]:
 
 def _cluster_named(name: str, flags: PlaceFlags, stack: ExitStack) -> RayApi | None:
     place = place_for(flags, project_here())
-    if record_of(name) or place.address or flags.cluster not in (None, name):
+    if record_of(name) or not place.is_in_kubernetes or flags.cluster not in (None, name):
         return None
     with suppress(UserError):
         return stack.enter_context(ray_at(structs.replace(place, cluster=object_name("the name", name))))

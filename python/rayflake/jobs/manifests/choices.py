@@ -12,12 +12,22 @@ from rayflake.deploy.cluster import WORKER_GROUP
 from rayflake.deploy.patch import Patch
 from rayflake.deploy.runtime_env import runtime_env_in
 from rayflake.deploy.values import dns_label
-from rayflake.jobs.manifests.options import GROUP_KEYS, KUBERAY, OPTIONS, Form, Option, in_words
-from rayflake.model.project import Project, load_project_to_build, manifest_table_of
-from rayflake.model.reading import suggest
+from rayflake.jobs.manifests.options import (
+    GROUP_KEYS,
+    KUBERAY,
+    MANIFEST_KEYS,
+    OPTIONS,
+    SLURM,
+    SLURM_KEYS,
+    Form,
+    Option,
+    in_words,
+)
+from rayflake.model.project import Project, load_project_to_build, manifest_table_of, slurm_table_of
+from rayflake.model.reading import only, suggest
 from rayflake_core.errors import UserError
 
-TABLE = "tool.rayflake.manifest"
+TABLE, SLURM_TABLE = "tool.rayflake.manifest", "tool.rayflake.slurm"
 GROUPS = "worker-groups"
 # The last two are Kueue's names for those pods.
 _TAKEN_NAMES = (WORKER_GROUP, "head", "submitter")
@@ -72,13 +82,22 @@ def setting_of(project: Project, key: str) -> Any:
     return _read_table(own, TABLE, OPTIONS, OPTIONS[key].kinds[0], project).get(key)
 
 
-def choose(kind: str, flags: Mapping[str, Any], project: Project) -> Choices:
-    """`flags` are by their key, as they were typed."""
+def slurm_folder_of(project: Project) -> str | None:
+    table = slurm_table_of(project)
+    own = only(table, "folder") if isinstance(table, dict) else table
+    folder: str | None = _read_table(own, SLURM_TABLE, SLURM_KEYS, SLURM, project).get("folder")
+    return folder
+
+
+def choose(kind: str, flags: Mapping[str, Any], project: Project, table: Any = None) -> Choices:
+    """`flags` are by their key, as they were typed. `table` stands in for the project's."""
     for option in map(OPTIONS.__getitem__, flags):
-        if kind not in option.kinds:
+        if not option.is_for(kind):
             raise UserError(f"{option.flag} is for {in_words(option.kinds)}, not for {kind}. Leave it out.")
-    table = project.manifest
-    choices = _read_table(table, TABLE, [*OPTIONS, GROUPS], kind, project)
+    if table is None:
+        table = slurm_table_of(project) if kind == SLURM else project.manifest
+    name, known = (SLURM_TABLE, SLURM_KEYS) if kind == SLURM else (TABLE, (*MANIFEST_KEYS, GROUPS))
+    choices = _read_table(table, name, known, kind, project)
     if kind in KUBERAY:
         choices.groups = _read_groups(table.get(GROUPS, {}), kind, project)
     for key, typed in flags.items():
@@ -131,7 +150,7 @@ def _read_table(table: Any, name: str, known: Collection[str], kind: str, projec
         if key not in known:
             raise UserError(f"{choices.where} has no setting `{key}`. {suggest(key, known, most_listed=100)}")
         option = OPTIONS.get(key)
-        if option is None or kind not in option.kinds:
+        if option is None or not option.is_for(kind):
             continue
         if not _has_form(value, option.form):
             raise UserError(f"{choices.where} {key} is not valid. Use {_IN_WORDS[option.form]}.")

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rayflake.deploy import slurm_values
 from rayflake.deploy.cluster import Head
 from rayflake.deploy.kuberay import START_DEADLINE_S
 from rayflake.deploy.patch import Patch
@@ -41,6 +42,8 @@ KUBERAY = ("raycluster", "rayjob")
 CLUSTERS = (*KUBERAY, "ray-up")
 KUBERNETES = (*KUBERAY, "prepull", "workbench")
 KINDS = (*CLUSTERS, "prepull", "workbench")
+# It has a table of its own.
+SLURM = "slurm"
 _ON_WORKERS_MACHINES = (*CLUSTERS, "prepull")
 _RAY_PODS = (*KUBERAY, "workbench")
 DEFAULT_NAME = "rayflake"
@@ -71,6 +74,9 @@ class Option:
     @property
     def flag(self) -> str:
         return f"--{self.key}"
+
+    def is_for(self, kind: str) -> bool:
+        return kind in self.kinds or (kind == SLURM and self.key in SLURM_KEYS)
 
 
 def _text(key: str, kinds: tuple[str, ...], metavar: str, parse: Callable[[str], Any], help: str) -> Option:
@@ -187,9 +193,27 @@ _ALL = (
     _aws_id("capacity-reservation", "cr", "a reservation's",
             "start the workers in this On-Demand Capacity Reservation"),
     _aws_id("capacity-block", "cr", "a reservation's", "start the workers in this Capacity Block"),
+
+    _text("partition", (SLURM,), "NAME", partial(slurm_values.slurm_name, "--partition"),
+          "the partition (default: the cluster's)"),
+    _text("account", (SLURM,), "NAME", partial(slurm_values.slurm_name, "--account"), "the account to charge"),
+    _text("time", (SLURM,), "TIME", slurm_values.time_limit, "the time limit, as 4:00:00 (default: the partition's)"),
+    _count("nodes", (SLURM,), 1, "nodes, of which the first also runs Ray's head (default: 1)"),
+    _texts("mount", (SLURM,), "PATH[:TARGET][:ro]", slurm_values.mount, "show a folder or a file of the nodes"),
+    _texts("pass-env", (SLURM,), "NAME", slurm_values.variable_name, "give the job this shell's variable, as a token"),
+    _texts("sbatch", (SLURM,), "FLAG", slurm_values.sbatch_flag, "a further flag, as in --sbatch=--exclusive"),
+    _text("runtime", (SLURM,), "NAME", slurm_values.runtime, "apptainer or enroot (default: the first on PATH)"),
+    _text("folder", ("slurm's table",), "PATH", partial(slurm_values.plain_path, "--folder"),
+          "where images, logs and results are kept, on a disk that every node sees"),
 )
 # fmt: on
 OPTIONS = {option.key: option for option in _ALL}
+_SLURMS_OWN = tuple(option.key for option in _ALL if option.kinds[0].startswith(SLURM))
+MANIFEST_KEYS = tuple(key for key in OPTIONS if key not in _SLURMS_OWN)
+SLURM_KEYS = (
+    *_SLURMS_OWN,
+    *("gpus", "cpus", "memory", "image", "name", "entrypoint", "env", "runtime-env", "retries", "storage", "resume"),
+)
 # What a further group of workers may have.
 GROUP_KEYS = (
     *("instance-type", "spot", "workers", "max-workers", "gpus", "efa", "node-selectors", "toleration"),

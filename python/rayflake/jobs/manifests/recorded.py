@@ -9,6 +9,7 @@ import msgspec
 
 from rayflake.deploy.patch import Patch
 from rayflake.jobs.manifests.choices import GROUPS, Choices, choose
+from rayflake.jobs.manifests.options import SLURM
 from rayflake.model.project import Project
 
 # The record has these in fields of its own.
@@ -46,10 +47,12 @@ def settings_of(choices: Choices, project: Project) -> dict[str, Any]:
     }
 
 
-def choose_again(settings: Mapping[str, Any], flags: Mapping[str, Any], project: Project, where: str) -> Choices:
+def choose_again(
+    settings: Mapping[str, Any], flags: Mapping[str, Any], project: Project, where: str, kind: str = "rayjob"
+) -> Choices:
     """`flags` are laid over them, as over the project's table."""
     files = msgspec.convert(settings, _Files)
-    choices = choose("rayjob", flags, replace(project, manifest=_without(settings, "patch", "runtime-env")))
+    choices = choose(kind, flags, project, _without(settings, "patch", "runtime-env", *["user"] * (kind == SLURM)))
     patches = (Patch(Path(each.file), each.is_shared, each.parts) for each in files.patch)
     choices.values["patch"] = (*patches, *choices.get("patch", ()))
     return replace(choices, where=where, runtime_env=choices.runtime_env or files.runtime_env)

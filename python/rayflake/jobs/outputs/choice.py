@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from rayflake.deploy.storage import NONE, is_on_nodes, output_folder, output_variables
 from rayflake.jobs.job import Gone
 from rayflake.jobs.places import job_at
 from rayflake.jobs.record import Place, Record
 from rayflake.jobs.request import Request
+from rayflake.jobs.slurm.folders import SharedFolder
 from rayflake_core.errors import UserError
 
 
@@ -24,6 +26,8 @@ def _folder_to_resume(earlier: Record) -> str:
 def with_output(request: Request, place: Place) -> Request:
     choices, earlier = request.choices, request.earlier
     chosen, resumes = choices.get("storage"), choices.get("resume", False)
+    if place.slurm and chosen in (None, NONE):
+        chosen = str(SharedFolder(Path(place.slurm)).outputs)
     if chosen is None and not request.waits and not place.is_running_cluster:
         raise UserError(
             "with --no-wait, nothing would save the job's results before its cluster is deleted. Set `storage` in "
@@ -36,5 +40,6 @@ def with_output(request: Request, place: Place) -> Request:
     goes_on = earlier and resumes and "resume" not in choices.from_table
     folder = _folder_to_resume(earlier) if earlier and goes_on else output_folder(chosen, leaf)
     with choices.naming_the_table():
-        variables = output_variables(folder, request.name, leaf if resumes else None)
+        # Slurm may requeue any job.
+        variables = output_variables(folder, request.name, leaf if resumes or place.slurm else None)
     return replace(request, output=folder, added_variables=request.added_variables | variables)

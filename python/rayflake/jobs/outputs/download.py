@@ -66,6 +66,8 @@ def _source_of(record: Record) -> Iterator[Source]:
     with ExitStack() as stack:
         if is_bucket(folder):
             yield _in_bucket(folder)
+        elif record.place.slurm:
+            yield Folder(Path(folder))
         else:
             yield _on_nodes(record, stack) if is_on_nodes(folder) else _on_volume(record, folder, stack)
 

@@ -1,4 +1,4 @@
-"""[tool.rayflake.manifest] says where an image runs. In the image, a change to it would call for a new one."""
+"""The tables `manifest` and `slurm` say where an image runs. In the image, a change to one would call for a new one."""
 
 import re
 import tomllib
@@ -6,12 +6,12 @@ from typing import Any
 
 _BEFORE_A_HEADER = re.compile(r"(?m)^(?=[ \t]*\[+[\w \t.\"'-]+\]+[ \t]*(?:#.*|\r)?$)")
 _SETTINGS = r"\[tool\.rayflake(?:\.variant\.[\w-]+)?"
-_AS_A_KEY = re.compile(r"(?m)^[ \t]*[\"']?manifest[\"']?[ \t]*[.=].*\n?")
+_AS_A_KEY = re.compile(r"(?m)^[ \t]*[\"']?(?:manifest|slurm)[\"']?[ \t]*[.=].*\n?")
 
 
 def _kept(section: str) -> str:
     header = re.sub(r"[\s\"']", "", section.partition("\n")[0])
-    if re.match(rf"{_SETTINGS}\.manifest[.\]]", header):
+    if re.match(rf"{_SETTINGS}\.(?:manifest|slurm)[.\]]", header):
         return ""
     return _AS_A_KEY.sub("", section) if re.match(rf"{_SETTINGS}\]", header) else section
 
@@ -22,13 +22,14 @@ def _meaning(text: str) -> dict[str, Any]:
     variants = (settings := tool.setdefault("rayflake", {})).setdefault("variant", {})
     for table in (settings, *variants.values()):
         table.pop("manifest", None)
+        table.pop("slurm", None)
     settings["variant"] = {name: table for name, table in variants.items() if table}
     return content
 
 
 def without_manifest_table(content: bytes) -> bytes:
     """Of a pyproject.toml. One that is laid out in a way that this can't cut stays whole."""
-    if b"manifest" not in content:
+    if b"manifest" not in content and b"slurm" not in content:
         return content
     text = content.decode(errors="surrogateescape")
     sections = list(map(_kept, _BEFORE_A_HEADER.split(text)))

@@ -1,0 +1,1 @@
+"""Slurm, which gives each job a Ray cluster of its own inside one allocation."""
