@@ -175,6 +175,22 @@ def test_a_blob_that_is_collected_just_before_the_manifest_is_built_and_pushed(t
     assert (report["digest"], link.exists()) == (manifest_digest(build_project(checkout)), True)
 
 
+def test_the_last_push_answers_for_the_layers_of_the_next_and_a_lost_one_still_goes_up(team, checkout):
+    repository, digest = team.first("again"), team.layers["inventory"]["digest"]
+    link = team.folder / "storage/docker/registry/v2/repositories/again/_layers" / digest.replace(":", "/") / "link"
+    rayflake("build", checkout)
+    push(checkout, repository)
+
+    def asks_for_it(text):
+        team.gate.set_rules()
+        push(write_files(checkout, {"hello.py": text}), repository)
+        return bool(team.gate.requests(f"HEAD .*/blobs/{digest}"))
+
+    assert (asks_for_it("# new"), asks_for_it("# new")) == (False, True)
+    link.unlink()
+    assert (asks_for_it("# newer"), link.exists()) == (True, True)
+
+
 def test_a_layer_that_cannot_be_mounted_is_copied(team, checkout, tmp_path, monkeypatch):
     source = team.first("unmounted")
     monkeypatch.setenv("COSIGN_PASSWORD", "")

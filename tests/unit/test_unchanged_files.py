@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from rayflake.image.build import Build
 from rayflake.model.project import load_project
 from rayflake.plan.code import checks, copies, reading, unchanged
 from rayflake.plan.code.unchanged import Note
@@ -178,6 +179,17 @@ def test_what_is_held_stays_whatever_is_edited(builds):
     (inputs := builds.settled()).copies.hold()
     (builds.folder / "notes.md").write_text("later")
     assert inputs.copies.code["notes.md"].source == b"notes"
+
+
+def test_a_build_holds_the_files_before_it_makes_a_layer(builds, tmp_path, monkeypatch):
+    def making(project, *_):
+        (project.folder / "notes.md").write_text("later")
+
+    monkeypatch.setattr("rayflake.image.making.Making", making)
+    builds.settled()
+    build = Build(load_project(builds.folder), "eks", tmp_path, None)
+    build._making()
+    assert build.code_entries({})["/workspace/notes.md"].source == b"notes"
 
 
 def test_a_damaged_note_or_another_releases_is_passed_over(builds, monkeypatch):

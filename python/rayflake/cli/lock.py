@@ -34,7 +34,7 @@ def _check(project: Project) -> None:
 
 
 def _lock_steps(project: Project, update: Update) -> list[str]:
-    """Only these need Nix."""
+    """Only these need Linux."""
     if not any(step.network for step in project.settings.step):
         return []
     from rayflake.image.step_locks import lock_steps

@@ -70,6 +70,15 @@ def last_push(project: Project, platform: str) -> Push:
     return ([each for each in pushes if each.is_for(platform)] or pushes)[-1]
 
 
+def pushed_digests(project: Project) -> dict[str, str | None]:
+    """The newest in each repository, by its name."""
+    try:
+        references = (parse_reference(each.reference) for each in _read(project.state / _FILE))
+    except BadDocument:
+        return {}
+    return {each.name: each.digest for each in references if each}
+
+
 def _read(file: Path) -> list[Push]:
     if not file.exists():
         return []

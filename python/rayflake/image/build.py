@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import to_builtins
 
-from rayflake.deploy.last_push import record_push
+from rayflake.deploy.last_push import pushed_digests, record_push
 from rayflake.image import assembly, cache_format, layouts
 from rayflake.image.backend_results import BACKEND, BackendResults, Result
 from rayflake.image.held_folders import scratch_folder
@@ -124,6 +124,8 @@ class Build:
         if self._plan is None and (outline := self._make_plan()) != self.outline:
             self._copy_files(outline)
         assert self._plan
+        # Making takes long, and the user may go on editing.
+        self._inputs.copies.hold()
         self._maker = self._maker or Making(self._project, self._kind, self._plan, self._inputs.copies, self._scratch)
         return self._maker
 
@@ -233,6 +235,8 @@ class Build:
     def deliver(self, use: Callable[[Image], _Result], *, whole: bool, stamps: Stamps = NO_STAMPS) -> _Result:
         """Has `use` take the image. What a registry turns out to have lost is built, and `use` is called again."""
         print(*filter(None, [summary_line(self.files), self.outline.note]), sep="\n", file=sys.stderr)
+        for repository in self._reuse.destinations if self._reuse else ():
+            repository.earlier = pushed_digests(self._project).get(repository.name)
         while True:
             try:
                 return use(self._image(stamps, whole=whole))

@@ -97,6 +97,10 @@ def push(oci: Path, repository: Repository, name: str, origins: Origins) -> None
             _put_manifest(oci, descriptor, repository, descriptor["digest"])
         _put_manifest(oci, top, repository, name)
 
+    # Pushing the same image again asks for each blob, and so repairs it.
+    if (earlier := repository.earlier) and earlier != contents.manifests[-1]["digest"]:
+        repository.note_blobs_of(earlier)
+    repository.earlier = None
     _send_blobs(oci, contents.blobs, repository, origins)
     try:
         put_manifests()

@@ -3,14 +3,17 @@
 import hashlib
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from urllib3 import BaseHTTPResponse
 
+from rayflake.documents import BadDocument, decode
 from rayflake.registry import transfers
 from rayflake.registry.authorization import with_query
 from rayflake.registry.connection import LARGEST_DOCUMENT, Connection
 from rayflake.registry.faults import RegistryError, with_retries
+from rayflake.registry.oci import Manifest
 from rayflake.registry.reference import Reference
 from rayflake.registry.transfers import Meter, unmetered
 from rayflake_core.layers.layout import INDEX, MANIFEST, digest_of_bytes
@@ -25,6 +28,8 @@ class Repository:
     def __init__(self, reference: Reference, *, to_push: bool = False) -> None:
         self.name, self._connection = reference.name, Connection(reference, to_push=to_push)
         self._seen: dict[tuple[str, int], float] = {}
+        # The digest of an image that was pushed here, and that may share blobs with the next.
+        self.earlier: str | None = None
 
     def _ask(
         self,
@@ -75,6 +80,13 @@ class Repository:
 
     def _note(self, digest: str, size: int) -> None:
         self._seen[digest, size] = time.monotonic() + _TRUSTED_SECONDS
+
+    def note_blobs_of(self, digest: str) -> None:
+        """A registry keeps the blobs of each image that it has, so one request answers for all of them."""
+        with suppress(RegistryError, BadDocument):
+            if (content := self.manifest(digest)) and digest_of_bytes(content) == digest:
+                for layer in decode(content, Manifest).layers:
+                    self._note(layer.digest, layer.size)
 
     def forget_blobs(self) -> None:
         self._seen.clear()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+from rayflake.plan.code.patterns import word_of
 
 
 def lines_of(file: Path) -> list[str]:
@@ -27,16 +27,14 @@ def _from_the_top(line: str) -> str:
 @cache
 def _compiled(line: str) -> tuple[bool, re.Pattern[str]] | None:
     """Whether it ignores, and what. None for a line that git cannot read, and so passes over."""
+    # Imported late: it is slow to load.
+    from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
     # Python warns of some sets of characters that git takes as they are.
     with warnings.catch_warnings(action="ignore"), suppress(ValueError, re.error):
         pattern = GitIgnoreBasicPattern(_from_the_top(line))
         return (bool(pattern.include), pattern.regex) if pattern.regex else None
     return None
-
-
-def _word_of(line: str) -> str:
-    """One that every path holds which the line matches."""
-    return max(re.findall(r"[\w.-]+", re.split(r"[\[\\]", line)[0]), key=len, default="")
 
 
 class IgnoreFile:
@@ -46,7 +44,7 @@ class IgnoreFile:
         self._fold = str.lower if ignores_case else str
         # The words spare most lines the time that Python takes to compile them.
         patterns = (self._fold(line) for line in reversed(lines) if line and not line.startswith("#"))
-        self._lines = [(_word_of(line), line) for line in patterns]
+        self._lines = [(word_of(line), line) for line in patterns]
 
     def verdict(self, path: str, *, is_folder: bool) -> bool | None:
         """Whether the last line that matches ignores it. None where none does."""

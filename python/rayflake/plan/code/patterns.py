@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
-
-from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
 from rayflake.data import table
 
@@ -17,12 +15,34 @@ def names_of(pattern: str) -> list[str]:
     return [name for name in pattern.split("/") if name not in ("", ".")]
 
 
-def _matcher(patterns: Iterable[list[str]]) -> Callable[[str], object]:
-    """Each starts at the top. Of git's signs only `*` and `?` have a meaning here."""
+def word_of(pattern: str) -> str:
+    """One that every path holds which the pattern matches."""
+    return max(re.findall(r"[\w.-]+", re.split(r"[\[\\]", pattern)[0]), key=len, default="")
+
+
+def _compiled(patterns: Iterable[list[str]]) -> Callable[[str], object]:
+    # Imported late: it is slow to load.
+    from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
     lines = (re.sub(r"[\[ ]", r"\\\g<0>", "/" + "/".join(names)) for names in patterns)
     expressions = (GitIgnoreBasicPattern.pattern_to_regex(line)[0] for line in lines)
     # As one expression, since it may meet tens of thousands of files.
     return re.compile("|".join(f"(?:{each})" for each in expressions if each) or "(?!)").match
+
+
+def _matcher(patterns: Iterable[list[str]]) -> Callable[[str], object]:
+    """Each starts at the top. Of git's signs only `*` and `?` have a meaning here."""
+    patterns = list(patterns)
+    compiled = cache(lambda: _compiled(patterns))
+    words = {word_of("/".join(names)) for names in patterns}
+
+    def matches(path: str) -> object:
+        for word in words:
+            if word in path:
+                return compiled()(path)
+        return False
+
+    return matches
 
 
 class Anywhere:
