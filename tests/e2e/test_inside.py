@@ -113,7 +113,7 @@ def test_a_browser_shows_the_job_with_no_token(cluster, stopped, tmp_path):
         assert "Open the link" in window.find_element(By.TAG_NAME, "body").text
         window.get(link)
         window.find_element(By.XPATH, "//*[contains(text(), 'python stops.py')]")
-        window.find_element(By.XPATH, "//*[contains(text(), 'has stopped process')]")
+        window.find_element(By.XPATH, "//*[contains(., 'has stopped process')]")
         assert "Token Authentication Required" not in window.page_source
         assert cluster.variables["RAY_AUTH_TOKEN"] not in f"{link}{window.get_cookies()}{window.page_source}"
 

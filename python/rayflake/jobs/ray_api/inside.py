@@ -71,7 +71,7 @@ class ThroughJobs:
         if not command or list(command[:2]) == ["rayflake", "debug"]:
             raise UserError(
                 "Ray's dashboard passes on no keys, so only a command that reads none runs at an address, as in "
-                f"`rayflake shell {self.job} -- ls`. For more, log in to the node, as with `ray attach`."
+                f"`rayflake shell {self.job} -- ls`. For a shell or for `rayflake debug`, log in to the node."
             )
         place = {"entrypoint_resources": self._resources_for(worker)} if worker else {}
         with self._errand(shlex.join(command), runtime_env=self.api.job(self.job).runtime_env or {}, **place) as name:
