@@ -62,7 +62,7 @@ async def _install_python(prefix):
     ]
     platforms = ["linux-aarch64", "noarch"]
     records = await rattler.solve([channel_url()], specs, platforms=platforms, virtual_packages=system)
-    await rattler.install(records, prefix, platform=rattler.Platform(platforms[0]), show_progress=False)
+    await rattler.install(records, prefix, platform=rattler.Subdir(platforms[0]), show_progress=False)
 
 
 def _install_libraries(prefix, site):
