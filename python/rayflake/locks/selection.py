@@ -82,9 +82,11 @@ class Lock(Protocol):
     # As the `lock` setting would have it.
     name: str
     path: Path
-    pythons: PythonRange
     # Why it no longer fits the project, with the fix.
     stale: str | None
+
+    @property
+    def pythons(self) -> PythonRange: ...
 
     @property
     def places(self) -> list[Path] | None:

@@ -129,7 +129,7 @@ class Copies:
         )
 
     def _recalled(self) -> Facts | None:
-        if facts := self._note and self._note.recall(Facts):
+        if facts := self._note.recall(Facts) if self._note else None:
             for choice, dropped in zip(self._files.choices, facts.dropped, strict=True):
                 drop(choice, dropped)
         return facts
