@@ -8,6 +8,7 @@ import ast
 import inspect
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import pairwise
@@ -21,6 +22,7 @@ from rayflake.model.settings import Download, Settings, SourceSettings, Step
 from rayflake_core.audit.native_names import NATIVE_PACKAGES
 from rayflake_core.command_line import make_parser
 
+Row = tuple[str, str]
 REFERENCE = Path(__file__).parent / "reference"
 _PART = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 # What a key of each form holds, and what happens when its flag is given too.
@@ -63,7 +65,7 @@ def _spelling(action: argparse.Action) -> str:
     return {"?": f"[{value}]", "*": f"[{value}...]", "...": f"[{value}...]"}.get(str(action.nargs), value)
 
 
-def _rows(actions: Iterable[argparse.Action]) -> list[tuple[str, str]]:
+def _rows(actions: Iterable[argparse.Action]) -> list[Row]:
     return [
         (f"`{_spelling(each)}`", _prose(each.help) + (" (required)" if each.required and each.option_strings else ""))
         for each in actions
@@ -71,32 +73,43 @@ def _rows(actions: Iterable[argparse.Action]) -> list[tuple[str, str]]:
     ]
 
 
-def _command(words: str, parser: argparse.ArgumentParser, manifest_rows: list[tuple[str, str]]) -> Iterator[str]:
-    """The many flags that a command shares with `manifest` are listed there alone."""
+def _ungrouped(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    return parser._positionals._group_actions + parser._optionals._group_actions
+
+
+def _names(rows: Iterable[Row]) -> str:
+    return _quoted(re.findall(r"--[\w-]+|[A-Z]+", spelling)[0] for spelling, _ in rows)
+
+
+def _command(words: str, parser: argparse.ArgumentParser, shared: list[Row], of_manifest: list[Row]) -> Iterator[str]:
+    """The arguments that are `shared`, and the many that a command has as `manifest` does, are described once."""
     yield f"## rayflake {words}"
     summary = parser.description or ""
     yield f"{summary[:1].upper()}{summary[1:]}."
     if parser.usage:
         yield f"    {parser.usage % {'prog': parser.prog}}"
-    own, *groups = [parser._positionals._group_actions + parser._optionals._group_actions, *parser._action_groups[2:]]
-    if rows := _rows(own):
+    own, groups = _ungrouped(parser), parser._action_groups[2:]
+    if rows := [row for row in _rows(own) if row not in shared]:
         yield _table(("Argument", "Meaning"), *rows)
+    if taken := [row for row in _rows(own) if row in shared]:
+        yield f"[Shared arguments](#shared-arguments): {_names(taken)}."
     for group in groups:
         rows = _rows(group._group_actions)
-        shared = [] if words == "manifest" else [row for row in rows if row in manifest_rows]
-        if shared:
-            flags = _quoted(re.findall(r"--[\w-]+", flag)[0] for flag, _ in shared)
-            yield f"These are as for [`manifest`](#rayflake-manifest): {flags}."
-        if rest := [row for row in rows if row not in shared]:
-            yield _table(("These differ" if shared else f"Flag ({group.title})", "Meaning"), *rest)
+        if same := [row for row in rows if row in of_manifest and words != "manifest"]:
+            yield f"These are as for [`manifest`](#rayflake-manifest): {_names(same)}."
+        if rest := [row for row in rows if row not in same]:
+            yield _table(("These differ" if same else f"Flag ({group.title})", "Meaning"), *rest)
     if parser.epilog:
         yield _prose(parser.epilog)
 
 
 def commands() -> str:
     parsers = dict(_commands_below(make_parser(COMMANDS, COMMANDS)))
-    manifest_rows = _rows(parsers["manifest"]._actions)
-    return "\n\n".join(part for each in parsers.items() for part in _command(*each, manifest_rows))
+    counts = Counter(row for parser in parsers.values() for row in _rows(_ungrouped(parser)))
+    shared = [row for row, count in counts.items() if count > 3]
+    of_manifest = _rows(parsers["manifest"]._actions)
+    parts = [part for each in parsers.items() for part in _command(*each, shared, of_manifest)]
+    return "\n\n".join([*parts, "## Shared arguments", _table(("Argument", "Meaning"), *shared)])
 
 
 def _meanings(settings: type) -> dict[str, str]:
