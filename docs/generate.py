@@ -18,6 +18,7 @@ import msgspec
 
 from rayflake.cli import COMMANDS
 from rayflake.jobs.manifests.options import GROUP_KEYS, MANIFEST_KEYS, OPTIONS, Form
+from rayflake.model.manifest_keys import SLURM
 from rayflake.model.settings import Download, Settings, SourceSettings, Step
 from rayflake_core.audit.native_names import NATIVE_PACKAGES
 from rayflake_core.command_line import make_parser
@@ -146,6 +147,10 @@ def manifest_settings() -> str:
     return f"{_table(('Value', 'Keys', 'With a flag too'), *rows)}\n\n{groups}\n{_quoted(GROUP_KEYS)}."
 
 
+def slurm_settings() -> str:
+    return f"Its keys are {_quoted(SLURM)}."
+
+
 def apt_names() -> str:
     named = {package: native for package, native in NATIVE_PACKAGES.items() if native.apt_names}
     added = {package: native.apt_names.split() for package, native in named.items() if not native.in_image}
@@ -168,6 +173,7 @@ PARTS: dict[str, Callable[[], str]] = {
     "step settings": partial(settings, Step),
     "source settings": partial(settings, SourceSettings),
     "manifest settings": manifest_settings,
+    "slurm settings": slurm_settings,
     "apt names": apt_names,
 }
 

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_variant(parser)
     add_all_options(parser)
     add_slurm_options(parser)
-    parser.epilog = f"Each flag is also a key of [{TABLE}] in the project's pyproject.toml. The flag wins."
+    parser.epilog = f"Each flag is also a key of [{TABLE}], or for Slurm of [tool.rayflake.slurm]. The flag wins."
 
 
 def run(args: argparse.Namespace) -> int:
