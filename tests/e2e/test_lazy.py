@@ -11,13 +11,13 @@ import pytest
 from rayflake.registry.push import contents_of
 from rayflake_core.layers.layout import blob_path
 from support import offline
-from support.caches import cache_without, item_of
+from support.caches import cache_without
 from support.nix import ROOT, build_project, copy_of
 from support.node.machine import empty_node
 from support.node.runtime import built_runtime
 from support.podman import run_in
 from support.process import run
-from support.projects import built, layers_of, manifest_digest, rayflake, wheel_project
+from support.projects import built, manifest_digest, rayflake, wheel_project
 from support.registry import running_registry
 
 PROFILE = ROOT / "python/rayflake_make/data/start-profile.json"
@@ -108,7 +108,9 @@ def test_nix_gives_the_same_digest_and_a_runtimes_store_takes_the_image_alone(sm
 
 def test_a_reused_layer_keeps_its_index(site, small, tmp_path):
     # The second is too small to have an index.
-    index = json.loads((item_of(small.oci, layers_of(small.oci)["mpi"]) / "content/lazy.json").read_bytes())["digest"]
+    folders = (blob.resolve().parent for blob in (small.oci / "blobs/sha256").iterdir())
+    mpi = next(each for each in folders if each.parent.name.startswith("layer-mpi."))
+    index = json.loads((mpi / "lazy.json").read_bytes())["digest"]
     project, variables = copy_of(small.project, tmp_path / "project"), cache_without(tmp_path, "layer-(mpi|rayflake)")
 
     places = "--to", f"docker://{site.address}/reused:1", "--reuse", f"{site.address}/small"

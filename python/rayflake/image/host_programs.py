@@ -51,7 +51,7 @@ def _for_this_machine(package: NativePackage) -> NativePackage:
     from rayflake_builders.conda.channel import channel_url
     from rayflake_builders.conda.lock_entry import lock_entry
 
-    subdir = rattler.Platform.current()
+    subdir = rattler.Subdir.current()
     query = rattler.Gateway().query([rattler.Channel(channel_url())], [subdir], [package.name], recursive=False)
     try:
         found = [record for records in asyncio.run(query) for record in records]
