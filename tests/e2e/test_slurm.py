@@ -134,6 +134,9 @@ def test_a_job_that_fails_gives_its_status_and_runs_again_as_it_was(cluster):
 
 @pytest.mark.slow
 def test_the_doctor_stops_a_job_whose_gpus_do_not_work(cluster):
+    # As a job that was killed outright leaves it.
+    old = "/srv/tmp-node1/rayflake-1@node1.abcdef"
+    cluster.shell(f"mkdir -p {old}/image; touch -d -1hour {old}")
     failed = submit(cluster, "sick", "--gpus=1", "--", "echo", "it ran", check=False)
     assert failed.returncode == 1 and "it ran" not in failed.stdout
     assert "The doctor found a fault on node" in failed.stderr, failed.stderr
@@ -143,26 +146,31 @@ def test_the_doctor_stops_a_job_whose_gpus_do_not_work(cluster):
 @pytest.mark.slow
 def test_a_job_resumes_after_a_requeue_and_after_its_time_limit(cluster):
     command = "trap 'echo told in time; exit' TERM; python train.py 2000 & wait"
-    submit(cluster, "long", "--no-wait", "--retries=1", f"--entrypoint={command}")
-    cluster.wait_for_line("long", "saved step 4.")
+    submit(cluster, "long", "--no-wait", "--nodes=1", "--cpus=2", "--retries=1", f"--entrypoint={command}")
     number = cluster.shell("squeue --noheader --name=long --format=%i").stdout.strip()
+
+    def steps_of_try(index):
+        """The step that it started after, once it has saved four more."""
+        cluster.wait_for_line("long", "starts again", index)
+
+        def found():
+            log = cluster.wait_for_line("long", "starts after").split("starts again")[index]
+            return len(set(re.findall(r"saved step (\d+)", log))) >= 4 and re.search(r"starts after step (\d+)", log)
+
+        return int(cluster.wait_for("checkpoints", found, pause=3, timeout=600)[1])
+
+    first = steps_of_try(0)
     cluster.shell(f"scontrol requeue {number}")
-    cluster.wait_for_line("long", "starts after step", 3)
-    # Slurm itself now sends the signal, as the limit is less than two minutes away.
+    second = steps_of_try(1)
+    # Slurm itself now sends the signal, as the limit is near.
     used = cluster.shell(f"squeue --noheader --jobs={number} --format=%M").stdout.split(":")[0]
-    cluster.shell(f"scontrol update JobId={number} TimeLimit={int(used) + 2}")
-    cluster.wait_for_line("long", "The time limit is near")
-    cluster.wait_for_line("long", "starts again", 2)
+    cluster.shell(f"scontrol update JobId={number} TimeLimit={int(used) + 3}")
+    log = cluster.wait_for_line("long", "starts again", 2)
     cluster.shell(f"scontrol update JobId={number} TimeLimit=60", as_root=True)
-    log = cluster.wait_for(
-        "a third start",
-        lambda: "starts after" in (log := cluster.rayflake("logs", "long").stdout).split("starts again")[2] and log,
-        pause=3,
-    )
+    third = steps_of_try(2)
     cluster.rayflake("stop", "long")
 
-    first, second, third = (int(re.search(r"starts after step (\d+)", each)[1]) for each in log.split("starts again"))
-    assert first == 0 and 2 < second < third
+    assert 0 == first < second < third
     assert "told in time" in log.partition("The time limit is near")[2]
     assert cluster.leftovers() == []
 
@@ -170,8 +178,22 @@ def test_a_job_resumes_after_a_requeue_and_after_its_time_limit(cluster):
 @pytest.mark.slow
 def test_a_printed_script_runs_under_a_stand_in_for_enroot(cluster):
     cluster.shell("rayflake manifest slurm --runtime enroot --name printed --entrypoint 'python look.py' | sbatch")
-    seen = seen_in(cluster.rayflake("logs", "--slurm", "--follow", "printed").stdout)
+    seen = seen_in(cluster.rayflake("logs", "--follow", "printed").stdout)
     assert [(node["script"], node["data"]) for node in seen["nodes"]] == [("first", ["rows", False])] * 2
+    assert cluster.leftovers() == []
+
+
+@pytest.mark.slow
+def test_a_node_with_fuse_mounts_the_base(cluster):
+    """Only root may open this machine's /dev/fuse, so the job is root's."""
+    command = "grep -qs squashfuse /proc/[0-9]*/comm && python look.py"
+    cluster.shell(f"rayflake manifest slurm --name mounted --nodes 1 --entrypoint '{command}' > ~/mounted.sbatch")
+    folders = f"/srv/rayflake/{USER}/{{jobs,bases,code,outputs}}"
+    lend = f"chown -R root {folders}; trap 'chown -R {USER} {folders}' EXIT"
+    done = cluster.shell(f"{lend}; APPTAINER_USERNS=1 sbatch --wait ~/mounted.sbatch", as_root=True, check=False)
+    log = (cluster.srv / "rayflake" / USER / "jobs/mounted/log").read_text()
+    assert done.returncode == 0, log
+    assert [node["script"] for node in seen_in(log)["nodes"]] == ["first"]
     assert cluster.leftovers() == []
 
 

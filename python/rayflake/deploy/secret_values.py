@@ -12,7 +12,8 @@ def refuse_secret(where: str, name: str, value: str) -> None:
     if kind := secret_in_variable(name, value):
         raise UserError(
             f"{f'{where} {name}'.strip()} holds {kind}, which all who can read the manifest would see. Keep it in a "
-            "Secret, and pass --env-from-secret. On plain machines, have the job read it from a secret store."
+            "Secret, and pass --env-from-secret. Under Slurm, pass --pass-env. "
+            "On plain machines, have the job read it from a secret store."
         )
 
 

@@ -30,7 +30,7 @@ def _places(flags: PlaceFlags, project: Project, kept: Sequence[Record]) -> list
     try:
         places.extend(map(settled, projects_places(flags, project)))
     except UserError as error:
-        if flags != PlaceFlags() or not kept:
+        if flags != PlaceFlags() or not (kept or places):
             raise
         # Whoever has only ever used an address or Slurm need have no Kubernetes.
         if any(record.place.is_in_kubernetes for record in kept):

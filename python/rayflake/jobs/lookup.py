@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import shutil
 from collections.abc import Iterator
 
 from msgspec import structs
@@ -13,12 +14,14 @@ from rayflake.jobs.ownership import PROJECT_KEY, belongs_to, project_here, proje
 from rayflake.jobs.places import runner_at, settled
 from rayflake.jobs.record import Place, Record
 from rayflake.jobs.records import kept_records, record_of
-from rayflake.model.project import Project
+from rayflake.model.project import Project, slurm_table_of
 from rayflake_core.errors import UserError
 
 
 def projects_places(flags: PlaceFlags, project: Project) -> Iterator[Place]:
     """The one that its next job would go to, and unless a flag names that, the others in its namespace."""
+    if flags == PlaceFlags() and slurm_table_of(project) and shutil.which("sbatch"):
+        yield place_for(PlaceFlags(slurm=True), project)
     yield (first := place_for(flags, project))
     if not first.is_in_kubernetes or flags.cluster is not None:
         return

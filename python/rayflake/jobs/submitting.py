@@ -17,6 +17,7 @@ from rayflake.jobs.record import Place
 from rayflake.jobs.records import kept_records, start_record
 from rayflake.jobs.report import Report
 from rayflake.jobs.request import Request
+from rayflake.model.project import slurm_table_of
 from rayflake_core.errors import UserError
 
 
@@ -29,8 +30,8 @@ def _advising(request: Request, place: Place) -> Iterator[None]:
         last = next((each.place for each in kept_records() if belongs_to(request.project, each)), place)
         if place.slurm:
             raise
-        if last.slurm and not request.earlier:
-            advice = "The last job ran under Slurm. For that, pass --slurm."
+        if (last.slurm or slurm_table_of(request.project)) and not request.earlier:
+            advice = "For a job under Slurm, pass --slurm."
         elif place.cluster and isinstance(error, Gone):
             advice = f"`rayflake cluster up {place.cluster}` starts it. With --cluster '' the job gets its own cluster."
         elif last.address and not place.is_running_cluster and not request.earlier:

@@ -116,7 +116,7 @@ class SlurmCluster(Isolation):
         def has_it():
             log = self.rayflake("logs", name).stdout
             assert log.count(text) >= count or self.run("squeue", "--noheader", f"--name={name}").stdout, log
-            return log.count(text) >= count and log
+            return log.count(text) >= count and (log or "\n")
 
         return self.wait_for(f"{text!r} in the log of {name}", has_it, pause=3, timeout=600)
 

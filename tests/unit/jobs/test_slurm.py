@@ -167,6 +167,8 @@ _ENDED = "slurmstepd-a: error: *** JOB 7 ON a CANCELLED AT 2030-01-02T03:04:05{}
         ({"script": ""}, [_ENDED.format(" DUE TO NODE FAILURE, SEE THE LOG")], ("failed", None, ["node-lost"])),
         ({"status": "7"}, [_ENDED.format(" DUE TO PREEMPTION"), "rayflake: The job was requeued"], ("failed", 7, [])),
         ({"status": "1", "fault.0": "node-left b", "fault.1": "doctor On b"}, [], ("failed", None, ["doctor"])),
+        ({"status": "143"}, [_ENDED.format(" DUE TO JOB REQUEUE")], ("stopped", None, ["stopped"])),
+        ({"status": "1"}, ["slurmstepd: error: Detected 1 oom-kill event(s)"], ("failed", 1, ["out-of-memory"])),
         ({"script": ""}, [], ("failed", None, ["lost"])),
     ],
 )

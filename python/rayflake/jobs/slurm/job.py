@@ -16,7 +16,7 @@ from rayflake.jobs.ray_api.job import ApiJob
 from rayflake.jobs.report import Reason, Report
 from rayflake.jobs.slurm.commands import Queued, queue, slurm
 from rayflake.jobs.slurm.folders import JobFolder
-from rayflake.jobs.slurm.reasons import outcome, why_it_waits
+from rayflake.jobs.slurm.reasons import FORECAST, outcome, why_it_waits
 
 _TAIL = 2**20
 # A cluster's users share one controller, so it is asked ever more rarely. The job's own files tell when it ends.
@@ -24,10 +24,14 @@ _LONGEST_PAUSE_S = 30
 _QUIET_START_S = 3
 
 
+def _is_noise(line: bytes) -> bool:
+    return is_rays_own(line) or line.startswith(b"srun: cluster configuration lacks support for cpu binding")
+
+
 def _tail_of(file: Path) -> list[str]:
     with suppress(FileNotFoundError), file.open("rb") as log:
         log.seek(max(file.stat().st_size - _TAIL, 0))
-        lines = (line for line in log if not is_rays_own(line))
+        lines = (line for line in log if not _is_noise(line))
         return [line.decode(errors="replace").rstrip("\r\n").rpartition("\r")[2] for line in lines]
     return []
 
@@ -74,7 +78,7 @@ class SlurmJob:
                 if not (line.endswith(b"\n") or to_the_end):
                     break
                 start += len(line)
-                if not is_rays_own(line):
+                if not _is_noise(line):
                     # srun gives each task a terminal, so that nothing waits in a buffer.
                     log.write(line.removesuffix(b"\n").removesuffix(b"\r") + b"\n")
         return start
@@ -95,7 +99,9 @@ class SlurmJob:
                     if (report := self.report()).has_ended:
                         self._copy_log(log, position, to_the_end=True)
                         return report
-                    notices.now(report.reasons if waited > _QUIET_START_S else [])
+                    # Slurm's forecast keeps moving, and `status` has it.
+                    reasons = (FORECAST.sub("", str(reason)) for reason in report.reasons)
+                    notices.now(reasons if waited > _QUIET_START_S else [])
                 except Unreachable:
                     notices.now(["Slurm gives no answer. The job goes on; trying again."])
             time.sleep(0.25)

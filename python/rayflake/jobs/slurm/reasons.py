@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from rayflake.jobs.report import Reason, State
 from rayflake.jobs.slurm.commands import Queued
 
+FORECAST = re.compile(r" It is expected to start by [^.]*\.")
 _MORE_TIME = "Raise --time, or have it go on from its last checkpoint with --retries or `rayflake rerun --resume`."
 _ASK_FOR_LESS = "Stop it, and ask for less or for another --partition."
 # A pattern for Slurm's word, with the kind, the text and the advice.
@@ -37,7 +38,7 @@ _ENDS = {
     "BOOT_FAIL": Reason("node-lost", "One of its nodes did not start"),
     "OUT_OF_MEMORY": Reason("out-of-memory", "Slurm killed a process for lack of memory", "Raise --memory."),
 }
-_IN_THE_LOG = {"": "CANCELLED", "TIME LIMIT": "TIMEOUT", "PREEMPTION": "PREEMPTED", "NODE FAILURE": "NODE_FAIL"}
+_IN_THE_LOG = {"TIME LIMIT": "TIMEOUT", "PREEMPTION": "PREEMPTED", "NODE FAILURE": "NODE_FAIL"}
 _ADVICE = {
     "deadline": _MORE_TIME,
     "doctor": "Its report is in the log.",
@@ -67,8 +68,8 @@ def _end_in(log: Sequence[str]) -> str | None:
     """Slurm forgets a job within minutes, but has written this."""
     for line in reversed(log):
         if found := re.search(r"\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+(?: DUE (?i:TO) ([A-Z ]*[A-Z]))?", line):
-            cause = "" if (found[1] or "").startswith("SIGNAL") else found[1] or ""
-            return _IN_THE_LOG.get(cause)
+            # One that was requeued and never started again was cancelled too.
+            return _IN_THE_LOG.get(found[1], "CANCELLED")
         if line.startswith("rayflake: The job was requeued"):
             break
     return None
@@ -93,4 +94,5 @@ def outcome(
     if end in _ENDS:
         return "stopped" if end == "CANCELLED" else "failed", None, (_ENDS[end],)
     faults = _faults(notes)
-    return "failed", None if faults else status, faults or ((_NO_WORD,) if status is None else ())
+    killed = (_ENDS["OUT_OF_MEMORY"],) * any(re.search(r"error: Detected \d+ oom.kill event", line) for line in log)
+    return "failed", None if faults else status, killed + faults or ((_NO_WORD,) if status is None else ())

@@ -52,12 +52,16 @@ leave_the_node() {
 }
 
 on_each_node() {
-  local name
+  local name temporary=${SLURM_TMPDIR:-${TMPDIR:-/tmp}}
   local=
   trap leave_the_node EXIT
   trap exit TERM INT
-  use_folder "$(mktemp -d "${SLURM_TMPDIR:-${TMPDIR:-/tmp}}/rayflake-$SLURM_JOB_ID.XXXXXX")"
+  use_folder "$(mktemp -d "$temporary/rayflake-$SLURM_JOB_ID@$SLURMD_NODENAME.XXXXXX")"
   [ -n "$local" ] && mkdir "$local/node" || exit
+  # A job that is killed outright leaves its folder, which the next one removes. The lock says that it is in use.
+  exec 9<"$local" && flock --shared 9 &&
+    find "$temporary/" -maxdepth 1 -name "rayflake-*@$SLURMD_NODENAME.??????" -uid "$UID" -mmin +1 \
+      -exec flock --nonblock {} rm -rf {} \;
   printf '%s\n' "$SLURMD_NODENAME" "$local" >"$try/node.$SLURM_NODEID"
   # In a file, since anyone can read a command line.
   for name in "${!SLURM@}" CUDA_VISIBLE_DEVICES "${passed[@]}"; do
@@ -87,7 +91,7 @@ in_the_allocation() {
   if ((status && !is_cancelled && $(find "$job/tries" -name retried | wc -l) < retries)); then
     touch "$try/retried"
     # Slurm now ends this script.
-    scontrol requeue "$SLURM_JOB_ID" && sleep 60
+    scontrol requeue "$SLURM_JOB_ID" && { sleep 60 & wait; }
   fi
   touch "$try/over"
   exit "$status"

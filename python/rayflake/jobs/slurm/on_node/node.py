@@ -26,7 +26,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 # Above Ray's usual ports, and below those that the kernel hands out.
 _PORTS = range(20000, 32768)
 # Slurm kills what is left after 30 s, and the node's folder must be gone by then.
-_SECONDS_TO_END = 10
+_SECONDS_TO_END = 5
 _TOKEN_FROM = (2, 52)
 
 
