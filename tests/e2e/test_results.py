@@ -124,21 +124,6 @@ ray.get(ray.remote(num_gpus=8)(lambda: 1).remote())
     assert (tmp_path / "saved/so-far.txt").read_text() == "half"
 
 
-def test_a_retry_resumes_from_a_bucket_and_a_colleague_downloads_it(node, user, s3, tmp_path):
-    literals = (f"--from-literal={name}={value}" for name, value in s3.client_environment.items())
-    node.kubectl("create", "secret", "generic", "s3", TEAM, *literals)
-    options = f"--storage=s3://{s3.BUCKET}/runs", "--env-from-secret=s3", "--env=FAIL_AT=2", "--retries=1", "--resume"
-    submitted = user.rayflake("submit", "--name=bucket", *options, "--", "python", "counting.py", "train", check=True)
-    assert re.search(r"counted from [12] to 4", submitted.stdout)
-    end_its_cluster(node, "bucket")
-
-    colleague = s3.client_environment | {"XDG_STATE_HOME": str(tmp_path / "colleague")}
-    user.rayflake("download", "bucket", tmp_path / "model", variables=colleague, check=True)
-    assert models_in(tmp_path / "model") == ["3", "4"]
-    refused = user.rayflake("download", "bucket", variables=colleague | {"AWS_SECRET_ACCESS_KEY": "0"})
-    assert_refused(refused, "can't be read", "AWS_PROFILE")
-
-
 def test_a_volume_is_read_when_no_pod_of_the_job_is_left(node, user, tmp_path):
     node.add_claim("shared", "results")
     options = "--name=volume", "--storage=/data/runs", "--volume=shared:/data"
@@ -159,3 +144,18 @@ def test_a_job_whose_results_could_not_be_saved_is_refused(node, user):
         assert_refused(user.rayflake("submit", "--", "true"), "could not be saved", "--storage")
     finally:
         node.kubectl("patch", "role", "rayflake-submit", TEAM, f"--patch={json.dumps({'rules': rules})}")
+
+
+def test_a_retry_resumes_from_a_bucket_and_a_colleague_downloads_it(node, user, s3, tmp_path):
+    literals = (f"--from-literal={name}={value}" for name, value in s3.client_environment.items())
+    node.kubectl("create", "secret", "generic", "s3", TEAM, *literals)
+    options = f"--storage=s3://{s3.BUCKET}/runs", "--env-from-secret=s3", "--env=FAIL_AT=2", "--retries=1", "--resume"
+    submitted = user.rayflake("submit", "--name=bucket", *options, "--", "python", "counting.py", "train", check=True)
+    assert re.search(r"counted from [12] to 4", submitted.stdout)
+    end_its_cluster(node, "bucket")
+
+    colleague = s3.client_environment | {"XDG_STATE_HOME": str(tmp_path / "colleague")}
+    user.rayflake("download", "bucket", tmp_path / "model", variables=colleague, check=True)
+    assert models_in(tmp_path / "model") == ["3", "4"]
+    refused = user.rayflake("download", "bucket", variables=colleague | {"AWS_SECRET_ACCESS_KEY": "0"})
+    assert_refused(refused, "can't be read", "AWS_PROFILE")
