@@ -42,6 +42,9 @@ def _ways_into(wheels: tuple[str, ...]) -> Iterator[str]:
             for path in (record.parent, *packages, *files):
                 if packages.isdisjoint((path.parent if path.name == "__init__.py" else path).parents):
                     yield str(path)
+            # PATH also leads to /usr/bin through links such as /bin.
+            links = [each for each in os.get_exec_path() if os.path.realpath(each) == "/usr/bin"]
+            yield from (f"{link}/{file.name}" for file in files if file.parent == Path("/usr/bin") for link in links)
 
 
 def _volumes_below_workspace() -> list[Path]:
