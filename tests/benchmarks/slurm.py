@@ -38,7 +38,6 @@ def measure(cluster, runs):
         size, cpu, begun = _bytes_written(cluster), _cpu_seconds(), time.monotonic()
         cluster.shell(SIDES[name], timeout=None)
         figures[name].append((time.monotonic() - begun, _cpu_seconds() - cpu, (_bytes_written(cluster) - size) / 1e3))
-    cluster.shell(f"rm ~/image.sif edited.py; scancel --user={USER} --state=PENDING")
     print("| Step | s | s of CPU | kB written |\n|---|---|---|---|")
     for name, rows in figures.items():
         print(f"| {name} | {' | '.join(f'{statistics.median(each):,.1f}' for each in zip(*rows, strict=True))} |")

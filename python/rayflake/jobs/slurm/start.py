@@ -105,7 +105,8 @@ def _write(request: Request, record: Record, image: StagedImage, shared: SharedF
         "variables": image.variables | provenance | choices.get("env", {}) | request.added_variables,
         "passed": choices.get("pass-env", ()),
         "runtime_env": request.runtime_env,
-        "seconds_to_stop": warning_seconds(choices) * 3 // 4,
+        # The rest is for clearing the nodes, and for the requeue.
+        "seconds_to_stop": warning_seconds(choices) // 2,
     }
     (job.path / "node.json").write_text(json.dumps(for_nodes))
     # So that a later release changes nothing for a job in the queue.

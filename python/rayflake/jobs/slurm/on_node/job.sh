@@ -34,7 +34,8 @@ use_folder() {
 open_the_base() {
   if [ "$runtime" = enroot ]; then
     # In place of the image's entrypoint, which KubeRay leaves out too.
-    echo 'exec "$@"' >"$local/rc" && enroot create --name image "$base" >/dev/null
+    echo 'exec "$@"' >"$local/rc"
+    enroot create --name image "$base" &>"$local/create.log" || ! cat "$local/create.log"
   elif [ -r /dev/fuse ] && [ -w /dev/fuse ]; then
     ln -s "$base" "$local/image"
   else

@@ -154,6 +154,12 @@ class Node:
         """NFS remembers that a file was missing, until its folder is listed."""
         return {path.name for path in self.folder.iterdir()}
 
+    def _reap_orphans(self) -> None:
+        """Ray would take one that has ended for one that still runs."""
+        ended = os.WEXITED | os.WNOHANG | os.WNOWAIT
+        while self.ray and (child := os.waitid(os.P_ALL, 0, ended)) and child.si_pid != self.ray.pid:
+            os.waitpid(child.si_pid, 0)
+
     def wait(self, is_done: Callable[[set[str]], object]) -> None:
         while not is_done(notes := self.notes()):
             if self.number and notes & {"status", "left.0"}:
@@ -164,6 +170,7 @@ class Node:
             if self.ray and self.ray.poll() is not None:
                 sys.stdout.write((NODE / "ray-start.log").read_text(errors="replace")[-4000:])
                 raise Fault("ray", f"Ray has ended on {self.name}")
+            self._reap_orphans()
             time.sleep(0.25)
 
     def examine(self) -> None:
