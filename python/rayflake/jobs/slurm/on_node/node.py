@@ -261,7 +261,7 @@ def _cancel(*_: object) -> NoReturn:
     raise Cancelled
 
 
-def run(node: Node, command: str) -> None:
+def run(node: Node, command: str) -> NoReturn:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signal.signal(signal.SIGTERM, _cancel)
     node.note(f"began.{node.number}")
@@ -285,6 +285,8 @@ def run(node: Node, command: str) -> None:
             node.note("status", status)
         end_all_processes(patience)
         node.copy_log()
+    # At exit, Ray would write a code for the terminal's colours into the job's log.
+    os._exit(0)
 
 
 def main(name_of_try: str, task: str, *words: str) -> None:
@@ -295,7 +297,6 @@ def main(name_of_try: str, task: str, *words: str) -> None:
     become_the_job(spec, host := host_variables())
     if task == "run":
         run(Node(folder, spec, host), *words)
-        return
     os.environ.update(TERM=words[0], RAY_ADDRESS=json.loads((folder / "head").read_text())["address"])
     os.execv(sys.executable, [sys.executable, str(JOB / "as_the_job.py"), spec["name"], *words[1:]])
 
