@@ -98,17 +98,15 @@ def test_a_signal_ends_the_children_where_only_ps_lists_them():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("settings", ["", "lazy = true"], ids=["zstd", "lazy"])
-def test_an_aarch64_python_with_no_nix_gives_the_same_image(settings, arm, tmp_path):
+def test_an_aarch64_python_with_no_nix_gives_the_same_image(arm, tmp_path):
     text = f"""
         [project]
         name = "case"
         version = "1"
         requires-python = "==3.12.13"
-        dependencies = {json.dumps(["markupsafe==3.0.2", "six==1.17.0", *["ray[default]"] * (not settings)])}
+        dependencies = {json.dumps(["markupsafe==3.0.2", "six==1.17.0", "ray[default]"])}
         [tool.rayflake]
         native-packages = ["udunits2"]
-        {settings}
     """
     rayflake("lock", project := write_files(tmp_path / "here", {"pyproject.toml": text, "train.py": ""}))
     # It has the downloads, and makes every layer itself.
@@ -116,3 +114,22 @@ def test_an_aarch64_python_with_no_nix_gives_the_same_image(settings, arm, tmp_p
     there = arm.rayflake("build", copy_of(project, tmp_path / "there"), env=variables, timeout=3600)
     assert "Making layer-python" in there.stderr
     assert there.stdout == expected
+
+
+@pytest.mark.slow
+def test_gzip_and_lazy_layers_are_compressed_alike_on_aarch64(arm):
+    program = """if True:
+        import hashlib, io, sys
+        from pathlib import Path
+        from rayflake_make.blob import Blob
+        from rayflake_make.lazy.spans import write_spans
+        from rayflake_make.recipe import Packing
+
+        chunks = [Path(name).read_bytes() for name in sys.argv[1:]]
+        Blob(whole := io.BytesIO(), Packing("gzip")).add(chunks)
+        write_spans(chunks, [0, 2**20, 2**22], in_spans := io.BytesIO())
+        print(*(hashlib.sha256(each.getvalue()).hexdigest() for each in (whole, in_spans)))
+    """
+    arguments = "-c", program, os.path.realpath(sys.executable), *sorted(ROOT.glob("python/**/*.py"))
+    variables = os.environ | {"PYTHONPATH": str(ROOT / "python")}
+    assert run(arm.python, *arguments, env=variables).stdout == run(sys.executable, *arguments, env=variables).stdout

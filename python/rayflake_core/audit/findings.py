@@ -5,6 +5,7 @@ from typing import Any
 
 from rayflake_core.audit.clashes import clash_findings
 from rayflake_core.audit.finding import Finding, printable
+from rayflake_core.audit.image_tree import ImageTree
 from rayflake_core.audit.libraries import library_findings
 from rayflake_core.audit.ray_jobs import ray_findings
 from rayflake_core.audit.summary import Summary
@@ -21,8 +22,9 @@ def audit(summaries: Sequence[Summary], *, last_only: bool = False, library_path
     With `last_only`, only the last layer's files are judged. Fatal findings come first.
     """
     first_judged = max(len(summaries) - 1, 0) if last_only else 0
-    findings = library_findings(summaries, first_judged, library_path) + clash_findings(summaries, first_judged)
-    findings += [] if last_only else ray_findings(summaries)
+    tree = ImageTree(summaries)
+    findings = library_findings(summaries, tree, first_judged, library_path) + clash_findings(summaries, first_judged)
+    findings += [] if last_only else ray_findings(summaries, tree)
     return [
         Finding(printable(finding.id), finding.fatal, printable(finding.message))
         for finding in sorted(findings, key=lambda finding: (not finding.fatal, finding.id))

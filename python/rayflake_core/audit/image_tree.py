@@ -17,6 +17,15 @@ GLIBC_FOLDERS = ["/lib64", "/usr/lib64"]
 _MOST_LINKS = 40
 
 
+def _add_folder(folder: str, subfolders: dict[str, set[str]]) -> None:
+    if folder not in subfolders:
+        subfolders[folder] = set()
+        if folder:
+            parent, _, name = folder.rpartition("/")
+            _add_folder(parent, subfolders)
+            subfolders[parent].add(name)
+
+
 class ImageTree:
     """The root folder's path is "" here, so that every path is FOLDER/NAME."""
 
@@ -49,7 +58,7 @@ class ImageTree:
         self._owners.setdefault(folder, {})[name] = owner
         self._links[path] = target
         self.elf.pop(path, None)
-        self.__dict__.pop("_subfolders", None)
+        _add_folder(folder, self._subfolders)
 
     def owner_of(self, path: str) -> str | None:
         folder, _, name = path.rpartition("/")
@@ -66,11 +75,9 @@ class ImageTree:
 
     @cached_property
     def _subfolders(self) -> dict[str, set[str]]:
-        subfolders: dict[str, set[str]] = {folder: set() for folder in self._owners}
+        subfolders: dict[str, set[str]] = {}
         for folder in self._owners:
-            while folder:
-                folder, _, name = folder.rpartition("/")
-                subfolders.setdefault(folder, set()).add(name)
+            _add_folder(folder, subfolders)
         return subfolders
 
     def resolve(self, path: str) -> str | None:

@@ -52,8 +52,9 @@ def _unopened(owner: str, owners: set[str], loader: Loader) -> Iterator[Gap]:
             yield Gap("", library)
 
 
-def library_findings(summaries: Sequence[Summary], first_judged: int, library_path: str) -> list[Finding]:
-    tree = ImageTree(summaries)
+def library_findings(
+    summaries: Sequence[Summary], tree: ImageTree, first_judged: int, library_path: str
+) -> list[Finding]:
     configured = [folder for summary in summaries for folder in summary.get("searched", [])]
     folders = [*filter(None, library_path.split(":")), *configured]
     loader = Loader(tree, folders)

@@ -15,13 +15,13 @@ def _installed(tree: ImageTree) -> Collection[str]:
     return {normalize_name(name.partition("-")[0]) for name in records}
 
 
-def ray_findings(summaries: Sequence[Summary]) -> list[Finding]:
+def ray_findings(summaries: Sequence[Summary], tree: ImageTree) -> list[Finding]:
     declared = [summary["ray"] for summary in summaries if "ray" in summary]
     has_steps = any(owner.startswith("step:") for summary in summaries for owner in summary["files"])
     # With no step, the plan has said already that there is no Ray.
     if not (declared or has_steps):
         return []
-    installed = _installed(ImageTree(summaries))
+    installed = _installed(tree)
     if not declared or "ray" not in installed:
         return [Finding(RAY_JOBS, False, NO_RAY)]
     needed = (name for name in (*OF_EVERY_DASHBOARD, *OF_SOME_DASHBOARDS) if name in declared[-1])
