@@ -17,11 +17,10 @@ from benchmarks.recipes import MOST_RUNS
 from benchmarks.results import OURS, PEER, Results
 from benchmarks.running import measure_running
 from benchmarks.sites import Site
-from rayflake.image.downloads import Downloads
-from rayflake.image.host_programs import skopeo
 from support.node.runtime import built_runtime
 from support.projects import small_project
 
+_SKOPEO = "from rayflake.image import downloads, host_programs as at; print(at.skopeo(downloads.Downloads(None, '')))"
 SIDES = {OURS: Rayflake, PEER: BuildKit}
 
 
@@ -52,7 +51,8 @@ def measure_side(name, site, projects, results, args):
                 builds.lazy(project)
     builds.on_empty_machines()
     if args.nodes and name == PEER:
-        index_with_soci(site, projects.tools, skopeo(Downloads(None, "")))
+        skopeo = run(projects.rayflake.with_name("python"), "-Ic", _SKOPEO).stdout.strip()
+        index_with_soci(site, projects.tools, Path(skopeo))
 
 
 def measure(folder, results, args):
