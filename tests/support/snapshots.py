@@ -85,3 +85,14 @@ class StandInKubectl:
 
     def verdicts(self):
         return {reason.kind: reason.fatal for reason in self.reasons()}
+
+
+# For each file of tests/fixtures/snapshots: the job's state, and a reason's kind and words.
+RECORDED = {
+    "no-node": ("waiting", "no-node", "didn't match Pod's node affinity/selector"),
+    "absent-image": ("waiting", "pull-failed", "can't pull the image"),
+    "absent-secret": ("waiting", "missing-secret", "no Secret `absent`"),
+    "as-root": ("waiting", "refused", "violates PodSecurity"),
+    "deadline": ("failed", "deadline", "passed its deadline"),
+    "fails": ("failed", None, ""),
+}

@@ -31,7 +31,7 @@ _SUMMARIES = {
     "scan": "check an image's packages for known vulnerabilities",
     "release": "push, tag and sign an image",
     "upgrade": "move a project to this rayflake's stock pins, after showing what changes",
-    "clean": "free what a project holds in the Nix store",
+    "clean": "free what a project holds in the cache",
     "completion": "print the completion script for bash or zsh",
 }
 COMMANDS = {name: Command(f"{__name__}.{name}", summary) for name, summary in _SUMMARIES.items()} | NODE_COMMANDS

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rayflake.image.downloads import Downloads
+from rayflake.image.host_programs import is_like_the_image, skopeo, sqfstar
 from rayflake.image.local_cache import local_cache
 from rayflake.image.needs import Needs
 from rayflake.image.parts import Part, part_in
@@ -25,6 +26,7 @@ from rayflake_core.errors import UserError
 from rayflake_core.layers.layout import layer_in
 from rayflake_core.layers.step_results import differences, listing_of
 from rayflake_core.trees import copy_tree
+from rayflake_make.host import runs_ordinary_programs
 from rayflake_make.layers.step import StepLayer
 from rayflake_make.recipe import NeedsSandbox, Recipe, Supplies
 from rayflake_make.threads import in_threads
@@ -187,6 +189,8 @@ class Making:
         for recipe in self.recipes.layers:
             if not (isinstance(recipe, StepLayer) or self.needs.code_to_run(recipe)):
                 self.needs.paths(recipe.needs)
+        for program in (skopeo, sqfstar) if is_like_the_image() and runs_ordinary_programs() else ():
+            program(self.downloads)
         results = [self.run(name) for name, step in self.recipes.steps.items() if step.network]
         if has_nix := needs_nix or self.nix.is_installed:
             self.nix.fetch(results)
