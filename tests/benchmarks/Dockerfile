@@ -3,7 +3,9 @@ ARG BASE
 FROM $BASE AS base
 USER root
 ARG UV_DEFAULT_INDEX
-ARG INSTALL="uv pip install --system --cache-dir /cache --link-mode copy --compile-bytecode --no-deps --require-hashes"
+# BASE holds a pyproject.toml of its own, whose constraints uv is not to read.
+ARG INSTALL="uv pip install --no-config --system --cache-dir /cache --link-mode copy --compile-bytecode \
+    --no-deps --require-hashes"
 
 FROM base AS wheels
 RUN --mount=type=cache,target=/cache --mount=source=other-wheels.txt,target=/tmp/requirements.txt \
