@@ -18,6 +18,7 @@ from benchmarks.results import OURS, PEER, Results
 from benchmarks.running import measure_running
 from benchmarks.sites import Site
 from support.node.runtime import built_runtime
+from support.process import run
 from support.projects import small_project
 
 _SKOPEO = "from rayflake.image import downloads, host_programs as at; print(at.skopeo(downloads.Downloads(None, '')))"
