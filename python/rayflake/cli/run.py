@@ -8,9 +8,8 @@ from typing import NoReturn
 
 from rayflake.cli.arguments import add_variant, current_project
 from rayflake.deploy.provenance import provenance_variables
-from rayflake.image.state import state_folder
 from rayflake.jobs.named_images import commit_of_image, named_image
-from rayflake.model.project import Project, load_project
+from rayflake.model.project import Project, load_project, state_folder
 from rayflake.run.additions import parse_port, parse_variable, parse_volume
 from rayflake.run.container import Container
 from rayflake.run.engine import ENGINES, choose_engine

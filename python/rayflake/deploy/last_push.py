@@ -11,7 +11,7 @@ from msgspec import Struct, to_builtins
 
 from rayflake.documents import BadDocument, Versioned, decode
 from rayflake.files import write_atomically
-from rayflake.model.project import Project
+from rayflake.model.project import Project, state_folder
 from rayflake.registry.reference import parse_reference
 from rayflake_core.errors import UserError
 
@@ -39,8 +39,8 @@ class _Record(Versioned):
 
 
 def record_push(project: Project, kind: str, reference: str, **facts: Any) -> None:
-    """After a build, which makes `.rayflake`. `facts` are the further fields of a `Push`."""
-    file = project.state / _FILE
+    """`facts` are the further fields of a `Push`."""
+    file = state_folder(project) / _FILE
     push = Push(kind, reference, datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"), **facts)
     folder = os.open(file.parent, os.O_RDONLY)
     try:

@@ -13,10 +13,10 @@ from rayflake.image.local_cache import local_cache
 from rayflake.image.own_version import GitVersion, version_from_git
 from rayflake.image.parts import Files
 from rayflake.image.reuse import Reuse
-from rayflake.image.state import key_of, recall, remember, state_folder
+from rayflake.image.state import key_of, recall, remember
 from rayflake.image.versions import own_version
 from rayflake.model.plan import OwnPackage
-from rayflake.model.project import Project
+from rayflake.model.project import Project, state_folder
 from rayflake.model.reading import digest_of
 from rayflake.plan.code.copies import Copies
 from rayflake.plan.code.own_files import BUILD_INPUTS

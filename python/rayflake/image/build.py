@@ -25,11 +25,11 @@ from rayflake.image.parts import Base, part_in
 from rayflake.image.recognition import Known, Recognition
 from rayflake.image.reuse import Reuse
 from rayflake.image.stamps import NO_STAMPS, Stamps
-from rayflake.image.state import key_of, recall, remember, state_folder
+from rayflake.image.state import key_of, recall, remember
 from rayflake.image.versions import own_version
 from rayflake.model.kinds import image_kind
 from rayflake.model.plan import Plan
-from rayflake.model.project import Project, check_pyproject
+from rayflake.model.project import Project, check_pyproject, state_folder
 from rayflake.model.reading import digest_of
 from rayflake.plan.code.report import summary_line
 from rayflake.plan.inputs import prepare_inputs

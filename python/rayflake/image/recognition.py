@@ -7,9 +7,9 @@ import msgspec
 
 from rayflake.documents import BadDocument, decode
 from rayflake.files import write_atomically
-from rayflake.image.state import key_of, state_folder
+from rayflake.image.state import key_of
 from rayflake.image.versions import own_version
-from rayflake.model.project import Project
+from rayflake.model.project import Project, state_folder
 from rayflake.plan.outline import Outline
 from rayflake.plan.witnesses import digest_of_files, files_for, further_witnesses, usual_witnesses
 

@@ -10,21 +10,12 @@ from typing import Any
 from msgspec import to_builtins
 
 from rayflake.files import write_atomically
-from rayflake.model.project import STATE_FOLDER, Project
 from rayflake.model.reading import digest_of
 
 
 def key_of(*inputs: object) -> str:
     """The one kind of key: it names what is made of the inputs, on any machine. They include the maker's version."""
     return digest_of(to_builtins(inputs, enc_hook=str))[:32]
-
-
-def state_folder(project: Project, *below: str) -> Path:
-    (folder := project.state.joinpath(*below)).mkdir(parents=True, exist_ok=True)
-    ignore = project.path(STATE_FOLDER) / ".gitignore"
-    if not (ignore.exists() and ignore.stat().st_size):
-        ignore.write_text("*\n")
-    return folder
 
 
 def recall(file: Path, key: str) -> dict[str, Any] | None:

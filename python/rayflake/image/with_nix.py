@@ -12,10 +12,9 @@ from rayflake.image import nix
 from rayflake.image.downloads import Downloads
 from rayflake.image.fetch import fetch_crates, fetch_missing
 from rayflake.image.host_programs import is_like_the_image
-from rayflake.image.state import state_folder
 from rayflake.image.withheld import Withheld
 from rayflake.model.plan import Plan
-from rayflake.model.project import Project
+from rayflake.model.project import Project, state_folder
 from rayflake.plan.code.copies import Copies
 from rayflake.plan.recipe.image import recipe_for_nix, recipes_for_nix
 from rayflake_core.cpu import CPU

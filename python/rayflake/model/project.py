@@ -164,3 +164,12 @@ def project_around(start: Path, variant: str | None = None) -> Project:
     pyproject = read_toml(file) if file.is_file() and b"rayflake" in file.read_bytes().replace(b"\0", b"") else {}
     project = project_from(folder, pyproject, {"manifest": None}, variant)
     return replace(project, manifest=_table_of(folder, pyproject, variant).get("manifest", {}))
+
+
+def state_folder(project: Project, *below: str) -> Path:
+    """Makes a folder in the project's `.rayflake`, which git is told to ignore."""
+    (folder := project.state.joinpath(*below)).mkdir(parents=True, exist_ok=True)
+    ignore = project.path(STATE_FOLDER) / ".gitignore"
+    if not (ignore.exists() and ignore.stat().st_size):
+        ignore.write_text("*\n")
+    return folder

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rayflake.image.build import Build, building
-from rayflake.image.state import state_folder
-from rayflake.model.project import Project
+from rayflake.model.project import Project, state_folder
 from rayflake.model.reading import digest_of
 from rayflake.registry.copy import layout_digest
 from rayflake.run.additions import Mount

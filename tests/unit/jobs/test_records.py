@@ -167,7 +167,8 @@ def test_a_stored_record_with_settings_can_be_run_again(desk):
 
 
 def test_the_first_releases_records_open_whole(desk):
-    kept = shutil.copytree(TESTS / "fixtures/jobs/first-release", desk.folder / "rayflake/jobs")
+    kept = desk.folder / "rayflake/jobs"
+    shutil.copytree(TESTS / "fixtures/jobs/first-release", kept, copy_function=shutil.copyfile)
     # No test may ask whatever listens at this record's address.
     unfinished = kept / "trainer-b2m9q/job.json"
     unfinished.write_text(unfinished.read_text().replace('"http://127.0.0.1:8265"', "null"))
