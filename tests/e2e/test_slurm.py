@@ -27,7 +27,7 @@ def cluster(tmp_path_factory):
     files["src/trainer/__init__.py"] = _CODE.format("first")
     project = ray_project(tmp_path_factory.mktemp("project"), _PACKAGE, files, extras="default,train")
     with (project / "pyproject.toml").open("a") as file:
-        file.write("\n" + blocks(GUIDE, "toml")[0].replace("gpus = 8", "cpus = 1"))
+        file.write("\n" + blocks(GUIDE, "toml")[0].replace("gpus = 8", "cpus = 1").replace("900Gi", "4Gi"))
     with slurm_cluster(tmp_path_factory.mktemp("slurm")) as cluster:
         cluster.add_project(project)
         (cluster.srv / "data/set.txt").write_text("rows")
