@@ -21,7 +21,13 @@ FAULTS = {
         "",
         ["six 1.17.0 has no usable file"],
     ),
-    "file gone": ("poetry.lock", "six-1.17.0-py2.py3", "six-1.17.0-py3", ["six-1.17.0-py3-none-any.whl is not on"]),
+    # With its own hash, a cache would rightly stand in for the file.
+    "file gone": (
+        "poetry.lock",
+        r"six-1.17.0-py2.py3(.*sha256:)....",
+        r"six-1.17.0-py3\g<1>0000",
+        ["six-1.17.0-py3-none-any.whl is not on"],
+    ),
     "old lock": ("poetry.lock", 'lock-version = "2.1"', 'lock-version = "2.0"', ["format 2.0", "rayflake lock"]),
     "other Python": ("poetry.lock", '">=3.11"\ncontent', '"~3.9"\ncontent', ["Python ~3.9", "requires-python"]),
 }
@@ -96,5 +102,5 @@ def test_a_full_disk_is_named_and_the_next_try_works(tmp_path):
     for megabytes in (8, 3):
         (project / "big.py").write_bytes(os.urandom(megabytes * 2**20))
         result = run("unshare", "--mount", "sh", "-c", script, "-", tiny, project, check=False)
-        assert_refused(result, "the disk is full.", f"Free space in {tiny}")
+        assert_refused(result, "the disk is full. Free space in", str(tiny))
     rayflake("build", project)

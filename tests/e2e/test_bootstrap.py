@@ -51,7 +51,7 @@ def test_with_no_apt_it_names_what_to_install(tmp_path):
 
 def test_a_store_without_the_seed_names_bootstrap_which_survives_being_killed(tmp_path):
     environment = os.environ | {"NIX_REMOTE": f"local?root={tmp_path}/store", "TMPDIR": str(tmp_path)}
-    build = ["nix-build", "--no-out-link", ROOT / "nix", "--attr", "tools.installer"]
+    build = ["nix-build", "--no-out-link", ROOT / "nix", "--attr", "tools.libraries"]
     assert_refused(run(*build, env=environment, check=False), "run ./bootstrap")
 
     with subprocess.Popen(

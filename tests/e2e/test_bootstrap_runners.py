@@ -44,7 +44,7 @@ def build_unsandboxed(machine, expression):
 
 def test_an_unprivileged_container_is_told_of_its_choice_and_then_builds(machine):
     assert_refused(bootstrap(machine, start=UNPRIVILEGED), "sandbox cannot start", "NIX_CONFIG='sandbox = false'")
-    assert build_unsandboxed(machine, "tools.installer").is_file()
+    assert build_unsandboxed(machine, "tools.libraries").joinpath("installer").is_dir()
 
 
 @pytest.mark.slow
