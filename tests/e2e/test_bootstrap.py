@@ -61,6 +61,6 @@ def test_a_store_without_the_seed_names_bootstrap_which_survives_being_killed(tm
         os.killpg(first.pid, signal.SIGKILL)
 
     built = run(BOOTSTRAP, *build, env=environment).stdout.strip()
-    assert (tmp_path / "store" / built.lstrip("/")).is_file()
+    assert (tmp_path / "store" / built.lstrip("/") / "installer").is_dir()
     run("nix-store", "--gc", env=environment)
     assert "putting the seed" not in run(BOOTSTRAP, env=environment).stderr

@@ -1,6 +1,7 @@
 """Records what the real operator, scheduler and kubelet say of RayJobs, for the unit tests of the diagnosis."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -40,9 +41,10 @@ def node(kuberay_node):
 @pytest.mark.parametrize("name", RECORDED)
 def test_a_real_job_is_diagnosed_as_its_recording_is(name, node, ray_image, tmp_path):
     """To renew tests/fixtures/snapshots, copy there the files that this leaves."""
+    variables = os.environ | {"KUBECONFIG": str(node.kubeconfig)}
 
     def is_diagnosed():
-        text = run(*node.network, sys.executable, "-c", _TAKE, name, env=node.environment).stdout
+        text = run(*node.network, sys.executable, "-c", _TAKE, name, env=variables).stdout
         (tmp_path / f"{name}.json").write_text(text)
         report = report_of(Snapshot(**json.loads(text)))
         state, kind, words = RECORDED[name]

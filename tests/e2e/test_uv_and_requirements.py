@@ -223,7 +223,8 @@ def test_requirements_on_python_311_without_a_pyproject(cli, tmp_path):
         }
         project = write_files(tmp_path / "project", files)
         assert_refused(cli.shell("rayflake build", project, check=False), "requirements.txt names no", "rayflake lock")
-        cli.shell("rayflake lock && rayflake build", project)
+        # Nix will build it too, when the index is gone.
+        cli.shell("rayflake lock && rayflake build && rayflake fetch", project)
         venv = tmp_path / "venv"
         cli.shell(f"uv venv --python 3.11 {venv} && uv pip install --python {venv} -r requirements.txt", project)
     assert (project / "requirements.txt").read_bytes() == files["requirements.txt"].encode()
