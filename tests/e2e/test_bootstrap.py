@@ -57,7 +57,7 @@ def test_a_store_without_the_seed_names_bootstrap_which_survives_being_killed(tm
     with subprocess.Popen(
         BOOTSTRAP, env=environment, stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as first:
-        assert any(line.startswith("[2/") for line in first.stderr)
+        assert any(line.startswith("Added to the Nix store") for line in first.stderr)
         os.killpg(first.pid, signal.SIGKILL)
 
     built = run(BOOTSTRAP, *build, env=environment).stdout.strip()

@@ -45,12 +45,8 @@ def test_a_current_nix_with_an_empty_store_in_another_folder_time_zone_and_umask
     run(
         venv / "bin/pip",
         "install",
-        *("msgspec", "packaging", "pathspec", "pip>=25.3", "poetry-core", "urllib3", "uv"),
-        *(
-            each
-            for each in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-            if "==" in each
-        ),
+        "--no-compile",
+        *tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"],
         env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
     )
     project = small_project(scratch / "here")
