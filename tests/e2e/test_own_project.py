@@ -7,7 +7,7 @@ import pytest
 
 from rayflake.registry.image import open_image
 from support.nix import FIXTURES, ROOT, copy_of, nix_build, rebuild
-from support.podman import load, run_in
+from support.podman import load, loaded, run_in
 from support.process import run
 from support.projects import changed_layers, layers_of, manifest_digest, rayflake
 
@@ -35,10 +35,10 @@ def test_one_more_package_costs_a_few_small_layers_and_imports(project):
     changed = changed_layers(stock, project / "out")
     assert {re.sub(r"-\d$", "", name) for name in changed} == {"pure", "code", "inventory"}
     assert sum(layers_of(project / "out")[name]["size"] for name in changed) < 20e6
-    image = load(project / "out", "localhost/rayflake-test:own")
     script = "import inflection, os; print(inflection.pluralize('ray'), sorted(os.listdir()))"
     files = ["poetry.lock", "pyproject.toml", "rayflake.lock", "train.py"]
-    assert run_in(image, "python", "-c", script).stdout == f"rays {files}\n"
+    with loaded(project / "out", "localhost/rayflake-test:own") as image:
+        assert run_in(image, "python", "-c", script).stdout == f"rays {files}\n"
 
 
 def test_the_cli_from_a_git_url_builds_the_same_image(project, cli, tmp_path):
@@ -110,4 +110,5 @@ def test_a_project_that_the_first_release_made_builds_with_the_same_packages(cli
     locked = (package for package in packages if package["name"] != "cuda-driver-dev_linux-64")
     listed = ["{type} {name} {version} {file} {sha256}".format(**package) for package in locked]
     assert listed == (FIXTURES / "released/trainer-packages.txt").read_text().splitlines()
-    assert run_in(load(oci, "localhost/rayflake-test:released"), "ls").stdout.split() == sorted(before)
+    with loaded(oci, "localhost/rayflake-test:released") as image:
+        assert run_in(image, "ls").stdout.split() == sorted(before)

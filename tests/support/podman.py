@@ -1,5 +1,7 @@
 """Running images in podman, with no route out."""
 
+from contextlib import contextmanager
+
 from support.process import run
 
 # Without CAP_SYS_RESOURCE, podman cannot raise these to its own defaults.
@@ -24,3 +26,12 @@ def load(oci, reference):
     """Puts an OCI layout into podman. Layers that it already has are not unpacked again."""
     run("skopeo", "--insecure-policy", "copy", f"oci:{oci}", f"containers-storage:{reference}")
     return reference
+
+
+@contextmanager
+def loaded(oci, reference):
+    """For an image that is too large to stay: podman shares no layer above the first one that differs."""
+    try:
+        yield load(oci, reference)
+    finally:
+        podman("rmi", reference, check=False)
