@@ -111,4 +111,4 @@ def test_a_project_that_the_first_release_made_builds_with_the_same_packages(cli
     listed = ["{type} {name} {version} {file} {sha256}".format(**package) for package in locked]
     assert listed == (FIXTURES / "released/trainer-packages.txt").read_text().splitlines()
     with loaded(oci, "localhost/rayflake-test:released") as image:
-        assert run_in(image, "ls").stdout.split() == sorted(before)
+        assert run_in(image, "ls").stdout == "train.py\n"
