@@ -3,7 +3,6 @@
 import json
 import secrets
 import shutil
-from contextlib import contextmanager
 
 import pytest
 
@@ -11,7 +10,7 @@ from rayflake.locks.uv.host_python import python_for
 from rayflake.model.project import load_project
 from support.indexes import asking_for, publish_like_pytorch
 from support.nix import behind, build_project
-from support.podman import load, podman, run_in
+from support.podman import loaded, run_in
 from support.process import run
 from support.projects import (
     assert_refused,
@@ -41,13 +40,8 @@ def host_python(release, project):
     return python_for(load_project(project), [f"{release}.0", f"{release}.39"])
 
 
-@contextmanager
 def in_podman(project):
-    image = load(last_layout(project), f"localhost/rayflake-test:{secrets.token_hex(4)}")
-    try:
-        yield image
-    finally:
-        podman("rmi", image)
+    return loaded(last_layout(project), f"localhost/rayflake-test:{secrets.token_hex(4)}")
 
 
 def assert_same_packages(image, venv):

@@ -30,8 +30,9 @@ def load(oci, reference):
 
 @contextmanager
 def loaded(oci, reference):
-    """For an image that is too large to stay: podman shares no layer above the first one that differs."""
+    """Removes the image afterwards: podman shares no layer above the first one that differs."""
+    load(oci, reference)
     try:
-        yield load(oci, reference)
+        yield reference
     finally:
-        podman("rmi", reference, check=False)
+        podman("rmi", reference)
