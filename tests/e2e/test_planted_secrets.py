@@ -103,7 +103,9 @@ def pip_project(folder, planted, site, stack):
 
 
 def poetry_project(folder, planted, site, stack):
-    commit_all(write_files(folder, {"pyproject.toml": f'{HEAD}dependencies = ["six"]\n[tool.poetry]\n'}))
+    # A version that the cache has never held, so that the image's inventory is made anew and searched.
+    head = HEAD.replace('version = "1"', f'version = "1+{secrets.token_hex()}"')
+    commit_all(write_files(folder, {"pyproject.toml": f'{head}dependencies = ["six"]\n[tool.poetry]\n'}))
     return {}
 
 
