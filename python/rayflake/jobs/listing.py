@@ -30,12 +30,12 @@ def _places(flags: PlaceFlags, project: Project, kept: Sequence[Record]) -> list
     try:
         places.extend(map(settled, projects_places(flags, project)))
     except UserError as error:
+        places = [place for place in places if not place.is_in_kubernetes]
         if flags != PlaceFlags() or not (kept or places):
             raise
         # Whoever has only ever used an address or Slurm need have no Kubernetes.
         if any(record.place.is_in_kubernetes for record in kept):
             warn(f"the cluster's jobs are left out: {error}")
-        places = [place for place in places if not place.is_in_kubernetes]
         kept = [record for record in kept if not record.place.is_in_kubernetes]
     unfinished = (each for each in kept if not each.report and each.age_key > (now() - _ASKED_FOR).timestamp())
     return list(dict.fromkeys([*places, *(record.place for record in unfinished)]))

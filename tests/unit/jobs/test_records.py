@@ -230,3 +230,9 @@ def test_a_variant_goes_to_the_projects_registry(desk):
     variant = project_to_deploy(desk.project, "debug")
     wanted = wanted_image(variant, choose("rayjob", {}, variant), ImageFlags(), "eks")
     assert str(wanted.repository) == "registry.example.com/trainer"
+
+
+def test_a_cluster_that_gives_no_answer_is_not_taken_for_one_with_no_jobs(desk):
+    script = """case "$*" in config*) echo '{"contexts": []}';; *) echo "(Unauthorized)" >&2; exit 1;; esac"""
+    (desk.folder / "kubectl").write_text(f"#!/bin/sh\n{script}")
+    assert "Log in again" in desk("list", status=1)
