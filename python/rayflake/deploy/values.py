@@ -253,7 +253,9 @@ def dashboard_url(text: str) -> str:
     url = text.rstrip("/") if "://" in text else f"http://{text.rstrip('/')}"
     with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username:
+        # Paths are appended to it, and it shows in records and messages.
+        is_plain = "@" not in parts.netloc and not re.search(r"[?#]", url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_plain:
             return url
     raise UserError(
         f"--address {redact(url)} is not valid. Give the address of Ray's dashboard, such as http://127.0.0.1:8265. "

@@ -3,6 +3,8 @@
 import pytest
 
 from rayflake.cli import main
+from rayflake.deploy.values import dashboard_url
+from rayflake_core.errors import UserError
 from support.projects import small_project
 
 
@@ -36,3 +38,10 @@ def test_it_names_the_cause_and_the_fix(arguments, words, tmp_path, monkeypatch,
     error = capsys.readouterr().err
     assert words in error
     assert "s3cret" not in error
+
+
+@pytest.mark.parametrize("address", ["http://:s3cret@head", "head:8265/?token=s3cret", "http://head:8265/#/overview"])
+def test_an_address_ends_with_its_path_and_holds_no_secret(address):
+    with pytest.raises(UserError, match="is not valid") as refusal:
+        dashboard_url(address)
+    assert "s3cret" not in str(refusal.value)
