@@ -236,3 +236,11 @@ def test_a_cluster_that_gives_no_answer_is_not_taken_for_one_with_no_jobs(desk):
     script = """case "$*" in config*) echo '{"contexts": []}';; *) echo "(Unauthorized)" >&2; exit 1;; esac"""
     (desk.folder / "kubectl").write_text(f"#!/bin/sh\n{script}")
     assert "Log in again" in desk("list", status=1)
+
+
+def test_no_two_jobs_resume_in_one_folder_at_once(desk):
+    desk.end(first := desk.submit("--storage=s3://models/trainer"))
+    second = desk("rerun", first, "--resume", "--no-wait").strip()
+    assert f"`rayflake stop {second}` ends it" in desk("rerun", first, "--resume", "--no-wait", status=1)
+    desk.end(second)
+    desk("rerun", first, "--resume", "--no-wait")

@@ -8,6 +8,7 @@ from rayflake.deploy.storage import NONE, is_on_nodes, output_folder, output_var
 from rayflake.jobs.job import Gone
 from rayflake.jobs.places import job_at
 from rayflake.jobs.record import Place, Record
+from rayflake.jobs.records import kept_records
 from rayflake.jobs.request import Request
 from rayflake.jobs.slurm.folders import SharedFolder
 from rayflake_core.errors import UserError
@@ -16,10 +17,12 @@ from rayflake_core.errors import UserError
 def _folder_to_resume(earlier: Record) -> str:
     if not earlier.output or is_on_nodes(earlier.output):
         raise UserError(f"{earlier.title} ran with no `storage`, so no cluster can resume from it. Leave out --resume.")
-    if not (earlier.report and earlier.report.has_ended):
-        with suppress(Gone), job_at(earlier.place, earlier.name) as job:
+    # A job that has resumed from it writes to the same folder.
+    others = (each for each in kept_records() if each.output == earlier.output and not each.is_same_job(earlier))
+    for writer in (each for each in (earlier, *others) if not (each.report and each.report.has_ended)):
+        with suppress(Gone), job_at(writer.place, writer.name) as job:
             if not job.report().has_ended:
-                raise UserError(f"{earlier.title} is not over. `rayflake stop {earlier.title}` ends it.")
+                raise UserError(f"{writer.title} is not over. `rayflake stop {writer.title}` ends it.")
     return earlier.output
 
 
