@@ -44,13 +44,15 @@ def follow(runner: Runner, record: Record, stream: BinaryIO | None, *, is_submit
             log.is_whole, report = False, report_of_lost(record)
         if not is_submitter:
             keep_outcome(runner, record, report)
-        if draft and (kept := as_kept(record)):
+        if is_submitter and (kept := as_kept(record)):
+            has_whole_log = log.is_whole and log_file(kept.title).exists()
+            keep_record(structs.replace(kept, has_whole_log=has_whole_log).ended_with(report, now()))
+        elif draft and (kept := as_kept(record)):
             with suppress(OSError):
                 # Kubelet keeps only the end of a long log, so a later reader may get less.
-                if is_submitter or not file.exists() or draft.stat().st_size >= file.stat().st_size:
+                if not file.exists() or draft.stat().st_size >= file.stat().st_size:
                     draft.replace(log_file(kept.title))
-                    kept = structs.replace(kept, has_whole_log=log.is_whole)
-            keep_record(kept.ended_with(report, now()) if is_submitter else kept)
+                    keep_record(structs.replace(kept, has_whole_log=log.is_whole))
         return report
     finally:
         if draft and draft != file:

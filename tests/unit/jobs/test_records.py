@@ -11,9 +11,12 @@ import pytest
 from rayflake.cli import main
 from rayflake.deploy.last_push import record_push
 from rayflake.jobs.default_place import PlaceFlags, place_for
+from rayflake.jobs.following import follow
 from rayflake.jobs.manifests.choices import choose, project_to_deploy
 from rayflake.jobs.named_images import named_image
 from rayflake.jobs.record import Place
+from rayflake.jobs.records import log_file, record_of
+from rayflake.jobs.report import Report
 from rayflake.jobs.wanted_image import ImageFlags, wanted_image
 from rayflake_core.errors import UserError
 from support.projects import write_files
@@ -244,3 +247,19 @@ def test_no_two_jobs_resume_in_one_folder_at_once(desk):
     assert f"`rayflake stop {second}` ends it" in desk("rerun", first, "--resume", "--no-wait", status=1)
     desk.end(second)
     desk("rerun", first, "--resume", "--no-wait")
+
+
+def test_a_job_keeps_its_log_when_its_name_is_used_elsewhere_while_it_is_followed(desk):
+    class Ending:
+        def job(self, name):
+            return self
+
+        def follow(self, log, *, may_end_it):
+            log.write(b"first\n")
+            desk.submit("--name=nightly", "--namespace=other")
+            log_file("nightly").write_text("second\n")
+            return Report("nightly", "succeeded")
+
+    desk.rayjob(desk.submit("--name=nightly")).unlink()
+    follow(Ending(), record_of("nightly"), None, is_submitter=True)
+    assert (desk("logs", "nightly.1"), log_file("nightly").read_text()) == ("first\n", "second\n")
