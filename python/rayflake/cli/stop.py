@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     record = job_meant(args)
-    with naming_the_job(args.name), job_at(record.place, record.name) as job:
+    with naming_the_job(args.name), job_at(record) as job:
         if job.report().has_ended:
             print(f"The job {args.name} had ended already.")
         else:

@@ -11,7 +11,7 @@ from rayflake.jobs.console import Log, warn
 from rayflake.jobs.inside.watching import watching
 from rayflake.jobs.job import Gone, Unreachable
 from rayflake.jobs.outputs.saving import save_at_the_end, save_results
-from rayflake.jobs.places import runner_at
+from rayflake.jobs.places import job_of, runner_at
 from rayflake.jobs.record import Record, now
 from rayflake.jobs.records import as_kept, keep_record, log_file, report_of_lost
 from rayflake.jobs.report import Report
@@ -87,7 +87,7 @@ def show_log(record: Record, stream: BinaryIO, *, follows: bool) -> Report | Non
     counting = _Counting(stream)
     try:
         with runner_at(record.place) as runner:
-            job = runner.job(record.name)
+            job = job_of(runner, record)
             if not follows:
                 job.read_log(Log(cast(BinaryIO, counting)))
                 return None

@@ -28,6 +28,10 @@ class NeverRan(Gone):
     """The job has not had a cluster."""
 
 
+class NameTaken(UserError):
+    """The cluster's job of that name is not the one on record."""
+
+
 class Job(Protocol):
     def report(self) -> Report: ...
 

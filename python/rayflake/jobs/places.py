@@ -5,13 +5,14 @@ from contextlib import closing, contextmanager
 
 from msgspec import structs
 
-from rayflake.jobs.job import Job
+from rayflake.jobs.job import Job, NameTaken
 from rayflake.jobs.kuberay.kubectl import kubectl_for
 from rayflake.jobs.kuberay.runner import KubeRay
 from rayflake.jobs.kuberay.tunnel import Tunnel
 from rayflake.jobs.ray_api.client import RayApi, users_tokens
 from rayflake.jobs.ray_api.runner import RunningCluster
-from rayflake.jobs.record import Place
+from rayflake.jobs.record import Place, Record
+from rayflake.jobs.records import as_kept, set_aside
 from rayflake.jobs.runner import Runner
 from rayflake.jobs.slurm.runner import Slurm
 
@@ -47,7 +48,19 @@ def runner_at(place: Place) -> Iterator[Runner]:
         yield KubeRay(place, kubectl_for(place.context, place.namespace))
 
 
+def job_of(runner: Runner, record: Record) -> Job:
+    """That very job. Once it is deleted, another machine may give its name to a later one."""
+    # The first release's records don't tell.
+    if (kept := as_kept(record)) and kept.command and not kept.is_same_job(later := runner.record_of(record.name)):
+        title = set_aside(kept, structs.replace(later, place=kept.place))
+        raise NameTaken(
+            f"a later job has taken the name {record.name}. This machine's job is {title}, and is no longer on the "
+            "cluster. Run the command again, with the name of the one that you mean."
+        )
+    return runner.job(record.name)
+
+
 @contextmanager
-def job_at(place: Place, name: str) -> Iterator[Job]:
-    with runner_at(place) as runner:
-        yield runner.job(name)
+def job_at(record: Record) -> Iterator[Job]:
+    with runner_at(record.place) as runner:
+        yield job_of(runner, record)

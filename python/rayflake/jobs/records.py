@@ -69,20 +69,22 @@ def report_of_lost(record: Record) -> Report:
     return Report(record.name, "stopped", record.image, record.commit, reasons=(reason,))
 
 
-def _set_aside(earlier: Record, later: Record) -> None:
+def set_aside(earlier: Record, later: Record) -> str:
+    """Returns what this machine calls the earlier job from now on."""
     # No name that `submit` takes has a dot.
-    title = next(each for number in count(1) if not folder_of(each := f"{earlier.name}.{number}").exists())
-    folder_of(earlier.name).rename(folder_of(title))
+    free = (each for number in count(1) if not folder_of(each := f"{earlier.name}.{number}").exists())
+    folder_of(earlier.title).rename(folder_of(title := earlier.kept_as or next(free)))
     if earlier.place == later.place:
         # Its name there now means the later job.
         earlier = structs.replace(earlier, name=title)
         earlier = earlier.ended_with(structs.replace(earlier.report or report_of_lost(earlier), name=title), None)
     _write(structs.replace(earlier, kept_as=title))
+    return title
 
 
 def start_record(record: Record) -> None:
     with suppress(OSError):
         if earlier := record_of(record.name):
-            _set_aside(earlier, record)
+            set_aside(earlier, record)
         log_file(record.name).unlink(missing_ok=True)
         _write(record)

@@ -5,8 +5,8 @@ from msgspec import structs
 from rayflake.jobs.console import say, warn
 from rayflake.jobs.following import keep_outcome
 from rayflake.jobs.inside.watching import shortages_of
-from rayflake.jobs.job import Job
-from rayflake.jobs.places import runner_at
+from rayflake.jobs.job import Job, NameTaken
+from rayflake.jobs.places import job_of, runner_at
 from rayflake.jobs.record import Record
 from rayflake.jobs.records import as_kept
 from rayflake.jobs.report import Report
@@ -30,12 +30,12 @@ def status_of(record: Record) -> Report:
     seen = kept.report if (kept := as_kept(record)) else None
     try:
         with runner_at(record.place) as runner:
-            job = runner.job(record.name)
+            job = job_of(runner, record)
             keep_outcome(runner, record, report := job.report())
             if report.state == "running":
                 report = _with_findings(job, record, report)
-    except UserError:
-        if not seen:
+    except UserError as error:
+        if not seen or isinstance(error, NameTaken):
             raise
         say("The cluster doesn't tell, so this is from this machine's record.")
         return seen

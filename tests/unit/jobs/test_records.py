@@ -151,14 +151,24 @@ def test_a_name_is_refused_while_it_is_in_use_and_its_earlier_record_stays(desk)
     assert (again[:-5], desk.jobs()[again]["command"]) == ("nightly-", "python first.py")
 
 
-def test_a_colleagues_later_job_of_that_name_is_not_taken_for_ours(desk, monkeypatch):
+@pytest.mark.parametrize("command", ["status", "logs -f", "stop"])
+def test_a_colleagues_later_job_of_that_name_is_not_taken_for_ours(desk, monkeypatch, command):
     desk.submit("--name=nightly")
     desk.rayjob("nightly").unlink()
     desk.become_a_colleague()
     desk.end(desk.submit("--name=nightly"))
     monkeypatch.setenv("XDG_STATE_HOME", str(desk.folder))
-    desk("status", "nightly")
-    assert [job["state"] for job in json.loads(desk("list", "--json"))["jobs"]] == ["succeeded", "unknown"]
+    assert "This machine's job is nightly.1" in desk(*command.split(), "nightly", status=1)
+    assert {name: job["state"] for name, job in desk.jobs().items()} == {"nightly": "succeeded", "nightly.1": "stopped"}
+    assert desk("status", "nightly").startswith("The job nightly succeeded.")
+
+
+def test_an_earlier_record_of_a_name_does_not_stop_the_job_that_has_it_now(desk):
+    for namespace in ("a", "b"):
+        desk.rayjob(desk.submit("--name=nightly", f"--namespace={namespace}")).unlink()
+    desk.submit("--name=nightly", "--namespace=a")
+    assert "has taken the name nightly" in desk("stop", "nightly.1", status=1)
+    assert desk("status", "nightly.1").startswith("The job nightly.1 was stopped.")
 
 
 def test_a_stored_record_with_settings_can_be_run_again(desk):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rayflake.deploy.storage import NONE, is_on_nodes, output_folder, output_variables
-from rayflake.jobs.job import Gone
+from rayflake.jobs.job import Gone, NameTaken
 from rayflake.jobs.places import job_at
 from rayflake.jobs.record import Place, Record
 from rayflake.jobs.records import kept_records
@@ -20,7 +20,7 @@ def _folder_to_resume(earlier: Record) -> str:
     # A job that has resumed from it writes to the same folder.
     others = (each for each in kept_records() if each.output == earlier.output and not each.is_same_job(earlier))
     for writer in (each for each in (earlier, *others) if not (each.report and each.report.has_ended)):
-        with suppress(Gone), job_at(writer.place, writer.name) as job:
+        with suppress(Gone, NameTaken), job_at(writer) as job:
             if not job.report().has_ended:
                 raise UserError(f"{writer.title} is not over. `rayflake stop {writer.title}` ends it.")
     return earlier.output
