@@ -56,8 +56,9 @@ def _image_of(earlier: Record) -> str:
 
 def request_like(earlier: Record, flags: Mapping[str, Any], *, waits: bool) -> Request:
     image, where = _image_of(earlier), f"the record of {earlier.title}"
-    # Nothing in the folder counts, not even a fault.
-    project = replace(project_from(Path("/"), {}), folder=find_project_folder(Path()))
+    # Nothing in the folder counts, not even a fault. Only a new volume is held against its code.
+    settings = {} if flags.keys() & {"volume", "patch"} else {"exclude": ["*"]}
+    project = replace(project_from(Path("/"), {}, settings), folder=find_project_folder(Path()))
     try:
         choices = choose_again(earlier.settings or {}, flags, project, where, kind_for(earlier.place))
     except msgspec.ValidationError as error:

@@ -273,3 +273,11 @@ def test_a_job_keeps_its_log_when_its_name_is_used_elsewhere_while_it_is_followe
     desk.rayjob(desk.submit("--name=nightly")).unlink()
     follow(Ending(), record_of("nightly"), None, is_submitter=True)
     assert (desk("logs", "nightly.1"), log_file("nightly").read_text()) == ("first\n", "second\n")
+
+
+def test_code_that_the_folder_has_gained_stops_a_rerun_only_below_a_new_volume(desk):
+    (desk.folder / "persistentvolumeclaim.sets.json").touch()
+    first = desk.submit("--volume=sets:/workspace/data")
+    write_files(desk.project, {"data/prepare.py": "", "src/model.py": ""})
+    desk("rerun", first, "--no-wait")
+    assert "would hide" in desk("rerun", first, "--no-wait", "--volume=sets:/workspace/src", status=1)
