@@ -7,10 +7,10 @@ from typing import BinaryIO, cast
 
 from msgspec import structs
 
-from rayflake.jobs.console import Log, warn
+from rayflake.jobs.console import Log
 from rayflake.jobs.inside.watching import watching
 from rayflake.jobs.job import Gone, Unreachable
-from rayflake.jobs.outputs.saving import save_at_the_end, save_results
+from rayflake.jobs.outputs.saving import save_after_the_end, save_at_the_end
 from rayflake.jobs.places import job_of, runner_at
 from rayflake.jobs.record import Record, now
 from rayflake.jobs.records import as_kept, keep_record, log_file, report_of_lost
@@ -93,13 +93,10 @@ def show_log(record: Record, stream: BinaryIO, *, follows: bool) -> Report | Non
                 return None
             had_ended = job.report().has_ended
             report = follow(runner, record, cast(BinaryIO, counting), is_submitter=False)
-        if as_kept(record) and not had_ended:
+        if had_ended:
+            save_after_the_end(record, report)
+        elif as_kept(record):
             save_at_the_end(record, report)
-        elif as_kept(record) and not record.place.is_running_cluster:
-            # Its cluster stays for a minute.
-            with suppress(Gone):
-                if problem := save_results(record, has_ended=True):
-                    warn(problem)
         return report
     except (Gone, Unreachable) as error:
         if not has_copy or counting.has_written:

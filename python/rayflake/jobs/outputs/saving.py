@@ -3,16 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from rayflake.deploy.storage import NONE, is_on_nodes
 from rayflake.files import state_home
 from rayflake.jobs.console import say, warn
 from rayflake.jobs.inside.access import Inside, inside_of
-from rayflake.jobs.job import NeverRan, Unreachable
+from rayflake.jobs.job import Gone, NeverRan, Unreachable
 from rayflake.jobs.outputs.files import File, copy_files, in_words, results_in
 from rayflake.jobs.outputs.on_cluster import OnCluster
 from rayflake.jobs.record import Record
+from rayflake.jobs.records import as_kept
 from rayflake.jobs.report import Report
 from rayflake_core.errors import UserError
 
@@ -107,7 +109,19 @@ def save_or_warn(record: Record, *, has_ended: bool) -> None:
         warn(problem)
 
 
+def _is_past_saving(report: Report) -> bool:
+    """`stop` has saved them, or there is nothing to save them from."""
+    return any(reason.kind in ("stopped", "deleted") for reason in report.reasons)
+
+
 def save_at_the_end(record: Record, report: Report) -> None:
-    # `stop` has saved them, or there is nothing to save them from.
-    if record.place.is_running_cluster or not any(reason.kind in ("stopped", "deleted") for reason in report.reasons):
+    if record.place.is_running_cluster or not _is_past_saving(report):
         save_or_warn(record, has_ended=True)
+
+
+def save_after_the_end(record: Record, report: Report) -> None:
+    """A job's own cluster stays for a minute."""
+    if as_kept(record) and not (record.place.is_running_cluster or _is_past_saving(report)):
+        with suppress(Gone):
+            if problem := save_results(record, has_ended=True):
+                warn(problem)

@@ -1,0 +1,85 @@
+"""A job with no `storage` loses nothing unawares. A stand-in is its cluster, and a folder its nodes."""
+
+import subprocess
+import sys
+from contextlib import contextmanager, nullcontext
+
+import pytest
+from msgspec import structs
+
+from rayflake.cli import main
+from rayflake.deploy.storage import output_folder
+from rayflake.jobs import places
+from rayflake.jobs.job import Gone
+from rayflake.jobs.outputs import download, saving
+from rayflake.jobs.outputs.on_cluster import OnCluster
+from rayflake.jobs.record import Place, Record, now
+from rayflake.jobs.records import start_record
+from rayflake.jobs.report import Report
+from support.projects import small_project, write_files
+
+OWN, DEV = Place("team", "vision"), Place("team", "vision", "dev")
+
+
+class Cluster:
+    """It is the runner, the way inside and each job."""
+
+    def __init__(self, folder):
+        self.folder, self.jobs, self.state, self.stays = folder, {}, "succeeded", []
+
+    def add(self, name, place, content="model"):
+        fields = {"command": "true", "settings": {}, "submitted": now(), "output": output_folder(None, name)}
+        start_record(self.jobs.setdefault(name, Record(place, name=name, **fields)))
+        write_files(self.folder / name, {"model": content})
+        return self.jobs[name]
+
+    def record_of(self, name):
+        if name not in self.jobs:
+            raise Gone("no such job")
+        return structs.replace(self.jobs[name], report=self.report())
+
+    def records(self):
+        return list(map(self.record_of, self.jobs))
+
+    def job(self, name):
+        return self
+
+    def report(self):
+        return Report("job", self.state)
+
+    def follow(self, log, *, may_end_it):
+        return self.report()
+
+    @contextmanager
+    def held(self):
+        yield lambda seconds: not self.stays.append(seconds)
+
+    @contextmanager
+    def run(self, command):
+        with subprocess.Popen([sys.executable, *command[1:]], stdout=subprocess.PIPE) as process:
+            yield process.stdout
+
+    def files_of(self, record, inside):
+        return OnCluster(self.run, {"": (str(self.folder / record.name), 0)}, on_every_node=False)
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    monkeypatch.chdir(small_project(tmp_path / "project"))
+    for name in ("PATH", "XDG_STATE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    (tmp_path / "kubectl").touch(0o755)
+    cluster = Cluster(tmp_path / "nodes")
+    monkeypatch.setattr(places, "ray_at", nullcontext)
+    for runner in ("KubeRay", "RunningCluster"):
+        monkeypatch.setattr(places, runner, lambda *_: cluster)
+    for module in (saving, download):
+        monkeypatch.setattr(module, "inside_of", lambda _: nullcontext(cluster))
+        monkeypatch.setattr(module, "on_its_nodes", cluster.files_of)
+    return cluster
+
+
+def test_stop_saves_the_results_of_a_job_that_has_just_ended(cluster, capsys):
+    record = cluster.add("first", OWN)
+    assert main(["stop", "first"]) == 0
+    assert ("had ended already" in capsys.readouterr().out, saving.is_saved_whole(record)) == (True, True)
