@@ -83,3 +83,13 @@ def test_stop_saves_the_results_of_a_job_that_has_just_ended(cluster, capsys):
     record = cluster.add("first", OWN)
     assert main(["stop", "first"]) == 0
     assert ("had ended already" in capsys.readouterr().out, saving.is_saved_whole(record)) == (True, True)
+
+
+def test_ctrl_c_during_the_last_copy_leaves_time_to_download(cluster, capsys, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    cluster.add("first", OWN)
+    monkeypatch.setattr(saving, "copy_files", interrupted)
+    assert (main(["logs", "-f", "first"]), cluster.stays) == (130, [600])
+    assert "`rayflake download first` fetches all of them, in the next 10 minutes" in capsys.readouterr().err

@@ -92,10 +92,18 @@ def save_results(record: Record, *, has_ended: bool) -> str | None:
     if not needs_saving(record) or is_saved_whole(record):
         return None
     with inside_of(record) as inside, inside.held() as stay:
-        if not (problem := _save_or_explain(record, inside, has_ended)):
-            return None
-        when = f"in the next {_LAST_CHANCE_S // 60} minutes" if stay(_LAST_CHANCE_S) else "while the cluster is up"
-        return f"{problem}\n`rayflake download {record.title}` fetches all of them, {when}."
+
+        def with_a_last_chance(problem: str) -> str:
+            when = f"in the next {_LAST_CHANCE_S // 60} minutes" if stay(_LAST_CHANCE_S) else "while the cluster is up"
+            return f"{problem}\n`rayflake download {record.title}` fetches all of them, {when}."
+
+        try:
+            problem = _save_or_explain(record, inside, has_ended)
+        except KeyboardInterrupt:
+            if has_ended:
+                warn(with_a_last_chance("the job's results are not all saved."))
+            raise
+        return problem and with_a_last_chance(problem)
 
 
 def save_or_warn(record: Record, *, has_ended: bool) -> None:
