@@ -1,5 +1,6 @@
 """A job with no `storage` loses nothing unawares. A stand-in is its cluster, and a folder its nodes."""
 
+import json
 import subprocess
 import sys
 from contextlib import contextmanager, nullcontext
@@ -11,7 +12,7 @@ from rayflake.cli import main
 from rayflake.deploy.storage import output_folder
 from rayflake.jobs import places
 from rayflake.jobs.job import Gone
-from rayflake.jobs.outputs import download, saving
+from rayflake.jobs.outputs import download, on_cluster, saving
 from rayflake.jobs.outputs.on_cluster import OnCluster
 from rayflake.jobs.record import Place, Record, now
 from rayflake.jobs.records import start_record
@@ -93,3 +94,11 @@ def test_ctrl_c_during_the_last_copy_leaves_time_to_download(cluster, capsys, mo
     monkeypatch.setattr(saving, "copy_files", interrupted)
     assert (main(["logs", "-f", "first"]), cluster.stays) == (130, [600])
     assert "`rayflake download first` fetches all of them, in the next 10 minutes" in capsys.readouterr().err
+
+
+def test_results_are_not_whole_while_a_node_has_given_no_answer(cluster, monkeypatch):
+    record = cluster.add("first", DEV)
+    listing = {"node": "id", "host": "worker", "files": [], "fault": "timed out"}
+    monkeypatch.setattr(on_cluster, "_next_frame", lambda stream: stream.read() and json.dumps([listing]))
+    saving.save_results(record, has_ended=True)
+    assert not saving.is_saved_whole(record)

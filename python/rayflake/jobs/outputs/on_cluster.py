@@ -65,6 +65,7 @@ class OnCluster:
     def __init__(self, run: Run, folders: Mapping[str, tuple[str, float]], *, on_every_node: bool) -> None:
         """`folders` are by what their files' names begin with. Each has a time before which no file counts."""
         self._run, self._request = run, {"folders": folders, "on_every_node": on_every_node}
+        self.has_missed_a_node = False
 
     @contextmanager
     def _answer(self, **more: object) -> Iterator[IO[bytes]]:
@@ -82,6 +83,7 @@ class OnCluster:
         with self._answer() as stream:
             listings = json.loads(_next_frame(stream))
         for listing in (each for each in listings if "fault" in each):
+            self.has_missed_a_node = True
             warn(f"whatever the job wrote on the node {listing['host']} is left out: {listing['fault']}")
         return named_apart(listings)
 

@@ -72,7 +72,7 @@ def _save(record: Record, inside: Inside, has_ended: bool) -> str | None:
         say(f"Saved the job's results in {folder}: {in_words(chosen)}. `rayflake download {record.title}` copies them.")
     if left := sorted(set(files) - set(chosen)):
         return f"{in_words(left)} were not saved, since the limit is {MOST_SAVED / 1e9:.0f} GB. `storage` has none."
-    if has_ended:
+    if has_ended and not source.has_missed_a_node:
         _receipt(record).write_text(in_words(files) if files else "")
     return None
 
