@@ -102,3 +102,10 @@ def test_results_are_not_whole_while_a_node_has_given_no_answer(cluster, monkeyp
     monkeypatch.setattr(on_cluster, "_next_frame", lambda stream: stream.read() and json.dumps([listing]))
     saving.save_results(record, has_ended=True)
     assert not saving.is_saved_whole(record)
+
+
+def test_what_was_saved_is_downloaded_once_the_cluster_has_been_replaced(cluster, tmp_path):
+    saving.save_results(cluster.add("first", DEV), has_ended=False)
+    cluster.jobs, cluster.folder = {}, tmp_path / "new-nodes"
+    assert main(["download", "first", "here"]) == 0
+    assert (tmp_path / "project/here/model").read_text() == "model"

@@ -1,7 +1,7 @@
 """Fetching a job's output folder, from wherever it is by now."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rayflake.deploy.storage import is_bucket, is_on_nodes
@@ -12,6 +12,7 @@ from rayflake.jobs.outputs.files import File, Folder, Source, copy_files, result
 from rayflake.jobs.outputs.on_cluster import OnCluster, Run
 from rayflake.jobs.outputs.saving import is_saved_whole, on_its_nodes, saved_folder
 from rayflake.jobs.outputs.volume import reader_of_volume
+from rayflake.jobs.places import job_of, runner_at
 from rayflake.jobs.record import Record
 from rayflake_core.errors import UserError
 
@@ -33,6 +34,9 @@ def _on_nodes(record: Record, stack: ExitStack) -> Source:
         return Folder(saved)
     try:
         inside = stack.enter_context(inside_of(record))
+        # A later cluster of that name has none of its files, and may have another job's.
+        with suppress(Unreachable), runner_at(record.place) as runner:
+            job_of(runner, record)
     except NeverRan:
         raise
     except (Gone, Unreachable) as error:
