@@ -12,6 +12,7 @@ from rayflake.cli import main
 from rayflake.deploy.storage import output_folder
 from rayflake.jobs import places
 from rayflake.jobs.job import Gone
+from rayflake.jobs.kuberay.cluster import RayCluster
 from rayflake.jobs.outputs import download, on_cluster, saving
 from rayflake.jobs.outputs.on_cluster import OnCluster
 from rayflake.jobs.record import Place, Record, now
@@ -109,3 +110,27 @@ def test_what_was_saved_is_downloaded_once_the_cluster_has_been_replaced(cluster
     cluster.jobs, cluster.folder = {}, tmp_path / "new-nodes"
     assert main(["download", "first", "here"]) == 0
     assert (tmp_path / "project/here/model").read_text() == "model"
+
+
+class Pods:
+    """A kubectl whose cluster has a head, until it is deleted."""
+
+    def __init__(self, ready="True"):
+        self.status = {"phase": "Running", "conditions": [{"type": "Ready", "status": ready}]}
+
+    def items(self, *_):
+        return [{"metadata": {}, "status": self.status}]
+
+    def run(self, *_):
+        pass
+
+    def get(self, *_):
+        raise Gone("NotFound")
+
+
+def test_one_job_with_too_much_does_not_cost_the_others_their_results(cluster, monkeypatch, capsys):
+    monkeypatch.setattr(saving, "MOST_SAVED", 10)
+    cluster.add("large", DEV, "x" * 11)
+    small = cluster.add("small", DEV)
+    RayCluster(DEV, Pods()).remove(force=True)
+    assert (saving.is_saved_whole(small), "large: 1 file" in capsys.readouterr().err) == (True, True)

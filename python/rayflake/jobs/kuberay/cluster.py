@@ -92,9 +92,9 @@ class RayCluster:
             return
         with runner_at(self._place) as runner:
             unsaved = [each for each in runner.records() if needs_saving(each) and not is_saved_whole(each)]
-        for record in (as_kept(each) or each for each in unsaved if as_kept(each) or not only_own):
-            if problem := save_results(record, has_ended=True):
-                raise UserError(f"{record.title}: {problem}")
+        records = (as_kept(each) or each for each in unsaved if as_kept(each) or not only_own)
+        if problems := [f"{each.title}: {text}" for each in records if (text := save_results(each, has_ended=True))]:
+            raise UserError("\n".join(problems))
 
     def remove(self, *, force: bool) -> None:
         try:
