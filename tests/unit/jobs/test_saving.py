@@ -11,13 +11,15 @@ from msgspec import structs
 from rayflake.cli import main
 from rayflake.deploy.storage import output_folder
 from rayflake.jobs import places
-from rayflake.jobs.job import Gone
+from rayflake.jobs.job import Gone, Unreachable
 from rayflake.jobs.kuberay.cluster import RayCluster
 from rayflake.jobs.outputs import download, on_cluster, saving
 from rayflake.jobs.outputs.on_cluster import OnCluster
+from rayflake.jobs.ray_api.client import JobInfo
 from rayflake.jobs.record import Place, Record, now
 from rayflake.jobs.records import start_record
 from rayflake.jobs.report import Report
+from rayflake_core.errors import UserError
 from support.projects import small_project, write_files
 
 OWN, DEV = Place("team", "vision"), Place("team", "vision", "dev")
@@ -134,3 +136,16 @@ def test_one_job_with_too_much_does_not_cost_the_others_their_results(cluster, m
     small = cluster.add("small", DEV)
     RayCluster(DEV, Pods()).remove(force=True)
     assert (saving.is_saved_whole(small), "large: 1 file" in capsys.readouterr().err) == (True, True)
+
+
+@pytest.mark.parametrize("answers", [True, False])
+def test_a_head_that_is_not_ready_may_still_run_jobs(monkeypatch, answers):
+    class Api:
+        def jobs(self):
+            if not answers:
+                raise Unreachable("it is starting")
+            return [JobInfo("RUNNING", "true", submission_id="first")]
+
+    monkeypatch.setattr("rayflake.jobs.kuberay.cluster.ray_at", lambda _: nullcontext(Api()))
+    with pytest.raises(UserError, match="dev is running first") if answers else nullcontext():
+        RayCluster(DEV, Pods(ready="False")).check_may_end({"metadata": {}}, None, force=False)

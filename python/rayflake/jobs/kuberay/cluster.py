@@ -48,7 +48,15 @@ class RayCluster:
 
     def _has_a_head(self) -> bool:
         pods = self._kubectl.items("pods", f"--selector=ray.io/cluster={self.name},ray.io/node-type=head")
-        return any(pod["status"].get("phase") == "Running" and _is_ready(pod) for pod in pods)
+        staying = (pod for pod in pods if "deletionTimestamp" not in pod["metadata"])
+        running = [pod for pod in staying if pod["status"].get("phase") == "Running"]
+        if running and not any(map(_is_ready, running)):
+            # It may be starting. But a sidecar that fails, or a probe under load, leaves Ray and its jobs running.
+            try:
+                self._unfinished_jobs()
+            except (Unreachable, Gone):
+                return False
+        return bool(running)
 
     def _unfinished_jobs(self) -> list[str]:
         with ray_at(self._place) as api:
