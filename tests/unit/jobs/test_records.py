@@ -281,3 +281,11 @@ def test_code_that_the_folder_has_gained_stops_a_rerun_only_below_a_new_volume(d
     write_files(desk.project, {"data/prepare.py": "", "src/model.py": ""})
     desk("rerun", first, "--no-wait")
     assert "would hide" in desk("rerun", first, "--no-wait", "--volume=sets:/workspace/src", status=1)
+
+
+def test_a_job_that_was_stopped_in_its_queue_stays_on_record_as_stopped(desk):
+    name = desk.submit("--queue=training")
+    desk("stop", name)
+    # No deadline counts in a queue, so `stop` deletes the RayJob.
+    desk.rayjob(name).unlink()
+    assert desk("status", name).startswith(f"The job {name} was stopped.")
