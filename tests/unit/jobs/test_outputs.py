@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from rayflake.cli import main
 from rayflake.jobs.job import Unreachable
+from rayflake.jobs.outputs.bucket import Bucket
 from rayflake.jobs.outputs.files import File, Folder, copy_files, results_in
 from rayflake.jobs.outputs.on_cluster import OnCluster, named_apart
 from rayflake.jobs.outputs.saving import newest_that_fit, saved_folder
@@ -24,6 +26,7 @@ from support.documented import ROOT
 from support.manifests import job_pods, refusal
 from support.process import run
 from support.projects import small_project, write_files
+from support.web import in_thread
 
 IMAGE = f"example.com/trainer@sha256:{'0' * 64}"
 
@@ -216,3 +219,21 @@ def test_a_bucket_is_not_taken_for_a_folder_of_the_node(line):
     variables = {"PYTHONPATH": str(ROOT / "python"), "RAYFLAKE_OUTPUT": "s3://models/first"}
     result = run(sys.executable, "-c", f"{script}out = 's3://models/first'; {line}", env=variables, check=False)
     assert (result.returncode, "which is no folder" in result.stderr) == (1, True)
+
+
+def test_a_bucket_that_keeps_cutting_a_file_off_is_named(tmp_path, monkeypatch):
+    class Cutting(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Length", "10")
+            self.end_headers()
+
+        do_HEAD = do_GET
+
+    with in_thread(ThreadingHTTPServer(("127.0.0.1", 0), Cutting)) as address:
+        login = {"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b", "AWS_EC2_METADATA_DISABLED": "true"}
+        variables = {"AWS_ENDPOINT_URL": address, "HOME": str(tmp_path), **login}
+        monkeypatch.setattr(os, "environ", variables)
+        with pytest.raises(UserError, match="s3://models/first can't be read"):
+            copy_files(Bucket("s3://models/first"), [File("model", 10, 0)], tmp_path / "here", "Copying")
+    assert contents(tmp_path / "here") == {}

@@ -27,8 +27,11 @@ class Bucket:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        # The last is for an address that is not one.
-        except (BotoCoreError, ClientError, ValueError) as error:
+        except Exception as error:
+            # ValueError is for an address that is not one. The faults of a transfer have no common base.
+            is_transfers = type(error).__module__ == "s3transfer.exceptions"
+            if not (is_transfers or isinstance(error, BotoCoreError | ClientError | ValueError)):
+                raise
             raise UserError(
                 f"{self._folder} can't be read: {error}\nrayflake uses this machine's AWS login, as `aws s3 ls` does. "
                 "AWS_PROFILE chooses one, and AWS_ENDPOINT_URL another server."
