@@ -56,10 +56,12 @@ def submit(request: Request, place: Place, stream: BinaryIO) -> Report:
             return Report(name, "waiting", record.image, record.commit)
         try:
             report = follow(runner, record, stream, is_submitter=True)
-        except KeyboardInterrupt:
-            say(f"The job goes on. `rayflake logs -f {name}` follows it, and `rayflake stop {name}` ends it.")
+        except (KeyboardInterrupt, OSError, UserError) as error:
+            # A refused login's own text says so.
+            if not isinstance(error, UserError):
+                say(f"The job goes on. `rayflake logs -f {name}` follows it, and `rayflake stop {name}` ends it.")
             if needs_saving(record) and not place.is_running_cluster:
-                warn("it has no `storage`, so its results are lost unless one of those two runs when it ends.")
+                warn(f"{name} has no `storage`, so its results are lost unless `logs -f` or `stop` runs when it ends.")
             raise
     save_at_the_end(record, report)
     return report

@@ -13,12 +13,17 @@ from rayflake.deploy.storage import output_folder
 from rayflake.jobs import places
 from rayflake.jobs.job import Gone, Unreachable
 from rayflake.jobs.kuberay.cluster import RayCluster
+from rayflake.jobs.kuberay.kubectl import LoggedOut
+from rayflake.jobs.manifests.choices import project_to_deploy
 from rayflake.jobs.outputs import download, on_cluster, saving
 from rayflake.jobs.outputs.on_cluster import OnCluster
 from rayflake.jobs.ray_api.client import JobInfo
 from rayflake.jobs.record import Place, Record, now
 from rayflake.jobs.records import start_record
 from rayflake.jobs.report import Report
+from rayflake.jobs.request import request_for
+from rayflake.jobs.submitting import submit
+from rayflake.jobs.wanted_image import ImageFlags
 from rayflake_core.errors import UserError
 from support.projects import small_project, write_files
 
@@ -149,3 +154,15 @@ def test_a_head_that_is_not_ready_may_still_run_jobs(monkeypatch, answers):
     monkeypatch.setattr("rayflake.jobs.kuberay.cluster.ray_at", lambda _: nullcontext(Api()))
     with pytest.raises(UserError, match="dev is running first") if answers else nullcontext():
         RayCluster(DEV, Pods(ready="False")).check_may_end({"metadata": {}}, None, force=False)
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, BrokenPipeError, LoggedOut])
+def test_submit_warns_of_the_results_however_it_stops_following(cluster, capsys, tmp_path, fault):
+    def follow(log, *, may_end_it):
+        raise fault
+
+    cluster.start, cluster.follow = lambda request: cluster.add(request.name, OWN), follow
+    request = request_for(project_to_deploy(tmp_path / "project", None), ["true"], {}, ImageFlags(), OWN, waits=True)
+    with pytest.raises(fault):
+        submit(request, OWN, None)
+    assert "its results are lost unless" in capsys.readouterr().err
