@@ -3,6 +3,7 @@
 That runs the code, and may need the index, so a plan never does it.
 """
 
+from rayflake.locks.names import RECORD
 from rayflake.locks.pip.lock import RequirementsLock
 from rayflake.locks.pip.resolve import RequirementsResolver
 from rayflake.locks.poetry.lock import PoetryLock, parse
@@ -39,14 +40,16 @@ def _would_change(project: Project, lock: Lock, plan: Plan) -> bool:
 
 
 def recheck(project: Project, lock: Lock, plan: Plan) -> None:
-    if not plan.needs:
+    computing = {*(plan.needs.extras if plan.needs else ()), *(lock.computing() if isinstance(lock, UvLock) else ())}
+    if not computing:
         return
-    names = ", ".join(plan.needs.extras)
+    names, path = (
+        ", ".join(sorted(computing)),
+        project.path(RECORD) if isinstance(lock, RequirementsLock) else lock.path,
+    )
     try:
         is_stale = _would_change(project, lock, plan)
     except UserError as error:
-        raise UserError(f"cannot tell whether {plan.needs.lock} has what {names} needs now.\n{error}") from None
+        raise UserError(f"cannot tell whether {path.name} has what {names} needs now.\n{error}") from None
     if is_stale:
-        raise UserError(
-            f"{project.path(plan.needs.lock)} is stale: the dependencies of {names} have changed. {RUN_LOCK}"
-        )
+        raise UserError(f"{path} is stale: the dependencies of {names} have changed. {RUN_LOCK}")

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from rayflake.locks.completion import selection_of
 from rayflake.locks.local_paths import submodule_advice, unfetched_submodules
 from rayflake.locks.names import UV
+from rayflake.locks.own_layout import computes_its_needs
 from rayflake.locks.pip.indexes import Indexes, pips_indexes, uv_has_indexes
 from rayflake.locks.pip.internals import PUBLIC_INDEX
 from rayflake.locks.pylock import UNKNOWN_HASH, Document
@@ -28,13 +29,13 @@ from rayflake.locks.uv.release import uv_for
 from rayflake.locks.uv.tool import output_of, run_uv, words_of
 from rayflake.model.package import without_logins
 from rayflake.model.project import PYPROJECT, Project
-from rayflake.model.reading import Table, parse_toml, read_text
+from rayflake.model.project_folder import is_project
+from rayflake.model.reading import Table, parse_toml, read_text, toml_if_there
 from rayflake.model.target import Target
 from rayflake_core.errors import UserError
 
 _FILE_WITHOUT_HASH = re.compile(r'(?m)^(?!.*hash = ")((?:sdist = | +)\{ (url|path) = ".*) \}(,?)$')
-_FOLDER = re.compile(r'(?m)^source = \{ (?:editable|virtual|directory) = "(.*)" \}')
-_NAME_OF_A_FOLDER = re.compile(r'(?m)^name = "(.*)"\n(?:version = .*\n)?source = \{ (?:editable|directory) =')
+_FOLDER = re.compile(r'(?m)^name = "(.*)"\n(?:version = .*\n)?source = \{ (?:editable|virtual|directory) = "(.*)" \}')
 _MAY_BE_A_TOKEN = re.compile(r"/(?=[^/]*\d)(?=[^/]*[A-Za-z])[A-Za-z0-9]{16,}(/|$)")
 _EXPORT = ("export", "--frozen", "--offline", "--no-cache")
 
@@ -53,12 +54,12 @@ class UvLock:
         self._text = read_text(self.path)
         stated = re.search(r'(?m)^requires-python = "(.*)"', self._text)
         self.pythons = python_range([project.requires_python, stated and stated[1]], self.path)
-        self._folders = _FOLDER.findall(self._text)
-        self.names_of_folders = _NAME_OF_A_FOLDER.findall(self._text)
+        # Each package's name, and its path from the root.
+        self.folders: list[tuple[str, str]] = _FOLDER.findall(self._text)
         self._indexes = sorted(
             {each.rstrip("/") for each in re.findall(r'(?m)^source = \{ registry = "(.*)"', self._text)}
         )
-        folders = [(self._root / folder).resolve() for folder in self._folders]
+        folders = [(self._root / folder).resolve() for _, folder in self.folders]
         self.places = [self.path, *folders]
         # Once, since it may have to be downloaded.
         uv_for(project)
@@ -71,6 +72,12 @@ class UvLock:
         self.is_surely_current = verdict is False
         cause = "the project, or uv's settings, changed since it was written"
         self.stale = f"{self.path} is stale: {cause}. Run `rayflake lock`, or `uv lock`." if verdict else None
+
+    def computing(self) -> list[str]:
+        """The packages that keep uv from judging the lock offline. The image need not hold them."""
+        folders = ((name, self._root / path) for name, path in self.folders)
+        there = ((name, folder) for name, folder in folders if is_project(folder))
+        return sorted({name for name, folder in there if computes_its_needs(toml_if_there(folder / PYPROJECT))})
 
     def _indexes_from_pip(self) -> Indexes:
         """Where uv has none of its own, the lock's may be pip's on the machine that made it."""
@@ -95,7 +102,7 @@ class UvLock:
         with tempfile.TemporaryDirectory() as scratch:
             hashed = _FILE_WITHOUT_HASH.sub(rf'\1, hash = "sha256:{UNKNOWN_HASH}" }}\3', self._text)
             Path(scratch, UV).write_text(hashed, "utf-8")
-            for member in {".", *self._folders}:
+            for member in {".", *(folder for _, folder in self.folders)}:
                 if ".." not in member and member[0] != "/" and (self._root / member / PYPROJECT).is_file():
                     Path(scratch, member).mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(self._root / member / PYPROJECT, Path(scratch, member, PYPROJECT))
@@ -155,7 +162,7 @@ def _run_lock(project: Project, old: UvLock | None, options: list[str]) -> subpr
         )
     allowed = python_range([project.requires_python, *project.workspace.members_pythons()], project.file)
     python = python_for(project, allowed.patches_of(possible_pythons(project, allowed, reads_pin=True)[0]))
-    options = [*options, *asking_again(old.names_of_folders if old else ()), *indexes.options]
+    options = [*options, *asking_again(dict(old.folders) if old else ()), *indexes.options]
     return run_uv(project, "lock", f"--python={python}", *options, variables=indexes.variables)
 
 
