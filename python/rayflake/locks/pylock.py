@@ -4,7 +4,7 @@ Only the entries that are chosen are looked into: what a lock says of other syst
 """
 
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -139,6 +139,13 @@ class Document:
             raise UserError(f"{self.file} is no valid lock: {cause}. {RESTORE}") from None
 
 
+def is_unmet(wanted: Requirement, locked: Mapping[str, Package], target: Target) -> bool:
+    if wanted.marker and not wanted.marker.evaluate(target.markers):
+        return False
+    found = locked.get(normalize_name(wanted.name))
+    return found is None or bool(found.version and not wanted.specifier.contains(found.version, prereleases=True))
+
+
 def unmet_dependency(project: Project, packages: Iterable[Package], target: Target) -> str | None:
     """The first of the project's own dependencies that the packages don't give."""
     if project.workspace.uv_table.keys() & {"override-dependencies", "exclude-dependencies"}:
@@ -149,10 +156,8 @@ def unmet_dependency(project: Project, packages: Iterable[Package], target: Targ
             wanted = Requirement(text)
         except InvalidRequirement:
             raise UserError(f"{project.file}: {without_logins(text)!r} is no requirement. Mend it.") from None
-        if wanted.marker is None or wanted.marker.evaluate(target.markers):
-            found = locked.get(normalize_name(wanted.name))
-            if found is None or (found.version and not wanted.specifier.contains(found.version, prereleases=True)):
-                return without_logins(text)
+        if is_unmet(wanted, locked, target):
+            return without_logins(text)
     return None
 
 

@@ -26,7 +26,7 @@ _PYPROJECT = {
         "poetry": {"name": str, "version": str, "group": dict},
         "hatch": {"build": {"targets": dict}},
         "pdm": dict,
-        "setuptools": {"package-dir": PAIRS},
+        "setuptools": {"package-dir": PAIRS, "dynamic": {"dependencies": dict, "optional-dependencies": {str: dict}}},
         "uv": {"sources": dict},
     },
 }

@@ -3,8 +3,10 @@
 import pytest
 
 from rayflake.cli import main
+from rayflake.model.project import load_project
+from rayflake.plan.planner import plan_as_far_as_possible
 from support.projects import make_wheel, write_files
-from support.uv_projects import with_uv
+from support.uv_projects import uv_lock, with_uv
 
 # Like setuptools, it leaves its metadata beside the source.
 BACKEND = """
@@ -49,3 +51,42 @@ def test_lock_asks_again_about_a_project_that_is_not_installed(workspace, plan, 
     assert "uv.lock is stale: the dependencies of part have changed" in capsys.readouterr().err
     assert main(["lock", str(project)]) == 0
     assert plan(project)["wheels"] == {"alpha": "1"}
+
+
+PART = (
+    'dependencies = ["alpha", "plain>=5", "lib>=5", "part[fast]"]\noptional-dependencies = { fast = [], slow = [] }\n'
+)
+PART += "[dependency-groups]\ntrain = []\n[tool.uv.sources]\nplain.workspace = true\nlib.workspace = true\n"
+PART += '[tool.rayflake]\nextras = ["fast"]\ngroups = ["main", "train"]\n'
+
+
+@pytest.mark.parametrize(
+    ("member", "edit", "unmet"),
+    [
+        ("part", ('"alpha"', '"alpha", "beta"'), "beta"),
+        ("part", ('"alpha"', '"alpha>1"'), "alpha>1"),
+        ("part", ("fast = []", 'fast = ["beta"]'), "beta"),
+        ("part", ("train = []", 'train = ["beta"]'), "beta"),
+        ("lib", ("dependencies = []", 'dependencies = ["beta"]'), "beta"),
+        ("part", ("slow = []", 'slow = ["beta"]'), None),
+        ("part", ('"alpha"', '"alpha", "beta; os_name == \'nt\'"'), None),
+    ],
+)
+def test_one_member_that_computes_hides_no_stated_dependency_of_another(member, edit, unmet, workspace, capsys):
+    computing(workspace / "parts/a")
+    members = {"part": PART, "plain": ""}
+    members["lib"] = 'dependencies = []\n[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"'
+    uv_lock(write_files(workspace, {f"parts/{name}/pyproject.toml": head(name) + members[name] for name in members}))
+    write_files(workspace, {f"parts/{member}/pyproject.toml": head(member) + members[member].replace(*edit)})
+    assert main(["plan", str(workspace / "parts/part")]) == bool(unmet)
+    assert (f"uv.lock is stale: {member} asks for {unmet}," in capsys.readouterr().err) == bool(unmet)
+
+
+def test_a_plan_reads_the_file_that_setuptools_takes_the_dependencies_from(workspace, plan, refusal):
+    dynamic = 'dynamic = ["dependencies"]\n[tool.setuptools.dynamic]\ndependencies.file = "deps.in"'
+    project = write_files(workspace / "parts/part", {"pyproject.toml": f'{head("part")}dependencies = ["alpha"]'})
+    uv_lock(workspace)
+    write_files(project, {"pyproject.toml": head("part") + dynamic, "deps.in": "# Pins\n\nalpha==1  # for now\n"})
+    assert plan(project)["wheels"] == {"alpha": "1"}
+    assert project / "deps.in" in plan_as_far_as_possible(load_project(project)).lock.places
+    assert "uv.lock is stale: part asks for beta," in refusal(write_files(project, {"deps.in": "alpha\nbeta"}), "plan")

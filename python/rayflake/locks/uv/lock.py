@@ -26,6 +26,7 @@ from rayflake.locks.uv.compile import asking_again
 from rayflake.locks.uv.freshness import is_stale
 from rayflake.locks.uv.host_python import python_for
 from rayflake.locks.uv.release import uv_for
+from rayflake.locks.uv.stated import files_of_dependencies, first_unmet
 from rayflake.locks.uv.tool import output_of, run_uv, words_of
 from rayflake.model.package import without_logins
 from rayflake.model.project import PYPROJECT, Project
@@ -69,7 +70,9 @@ class UvLock:
             with suppress(UserError):
                 _ = self._exported
         verdict = checking.result()
-        self.is_surely_current = verdict is False
+        self.is_surely_current, self._is_unjudged = verdict is False, verdict is None
+        if self._is_unjudged:
+            self.places += (file for folder in folders for file in files_of_dependencies(folder))
         cause = "the project, or uv's settings, changed since it was written"
         self.stale = f"{self.path} is stale: {cause}. Run `rayflake lock`, or `uv lock`." if verdict else None
 
@@ -130,15 +133,24 @@ class UvLock:
         failure = f"{self.path} cannot give the `groups` and `extras` that {project.file} names. Choose others."
         return Document(tomllib.loads(output_of(result, failure)), self._root, self.path, project)
 
+    @cached_property
+    def _entries(self) -> list[Table]:
+        return list(parse_toml(self._text, self.path, if_broken=RESTORE).get("package", []))
+
     def select(self, target: Target) -> Selection:
         packages = self._exported.select(target, wants_source_of=self._project.workspace.uv.wants_source_of)
+        if self._is_unjudged and (unmet := first_unmet(self._project, self._entries, packages, target)):
+            name, wanted = unmet
+            raise UserError(
+                f"{self.path} is stale: {name} asks for {wanted.name}{wanted.specifier}, and it has no such package. "
+                "Run `rayflake lock`."
+            )
         return selection_of(self._project, packages)
 
     def offers(self, package: str) -> tuple[list[str], list[str]]:
         if f'\nname = "{package}"\n' not in self._text:
             return [], []
-        entries = parse_toml(self._text, self.path, if_broken=RESTORE)["package"]
-        own: Table = next((entry for entry in entries if entry["name"] == self._project.description.name), {})
+        own: Table = next((entry for entry in self._entries if entry["name"] == self._project.description.name), {})
 
         def brings(option: str) -> bool:
             options = ["--format=requirements.txt", "--no-hashes", "--no-default-groups", *self._member, option]
