@@ -12,6 +12,7 @@ from rayflake.locks.uv.lock import UvLock, would_change
 from rayflake.model.package import by_name
 from rayflake.model.plan import Plan
 from rayflake.model.project import Project
+from rayflake.model.reading import only
 from rayflake.model.target import Target
 from rayflake_core.errors import UserError
 
@@ -23,9 +24,10 @@ def _poetrys_would_change(project: Project, lock: PoetryLock) -> bool:
     if all(map(states_its_needs, lock.places[1:])):
         return False
     before, after = (
-        parse(text.decode(), lock.path)["package"] for text in (lock.path.read_bytes(), renewed(project, ()))
+        [only(each, "name", "version", "groups", "markers") for each in parse(text.decode(), lock.path)["package"]]
+        for text in (lock.path.read_bytes(), renewed(project, ()))
     )
-    return [(each["name"], each["version"]) for each in before] != [(each["name"], each["version"]) for each in after]
+    return before != after
 
 
 def _would_change(project: Project, lock: Lock, plan: Plan) -> bool:

@@ -1,6 +1,7 @@
 """Locks with a package whose backend computes its dependencies. That backend is a small one in the package's folder."""
 
 import pytest
+from poetry.inspection.info import get_pep517_metadata
 
 from rayflake.cli import main
 from rayflake.model.project import load_project
@@ -90,3 +91,22 @@ def test_a_plan_reads_the_file_that_setuptools_takes_the_dependencies_from(works
     assert plan(project)["wheels"] == {"alpha": "1"}
     assert project / "deps.in" in plan_as_far_as_possible(load_project(project)).lock.places
     assert "uv.lock is stale: part asks for beta," in refusal(write_files(project, {"deps.in": "alpha\nbeta"}), "plan")
+
+
+@pytest.mark.parametrize("needs", ["gamma @ {gamma}", "beta"])
+def test_poetry_does_not_take_a_folders_needs_from_what_its_last_build_left(needs, tmp_path, plan, capsys):
+    def lock(*options):
+        # Each command is a process of its own.
+        get_pep517_metadata.cache_clear()
+        return main(["lock", str(tmp_path), *options])
+
+    alpha, beta, gamma = (make_wheel(tmp_path / "wheels", name, "1", {}) for name in ("alpha", "beta", "gamma"))
+    computing(tmp_path / "lib", first := f"alpha @ {alpha.as_uri()}")
+    top = '[tool.poetry]\npackage-mode = false\ndependencies = { python = "^3.11", lib.path = "lib" }\n'
+    write_files(tmp_path, {"pyproject.toml": f'{top}group.dev.dependencies.beta.path = "wheels/{beta.name}"'})
+    assert lock() == 0
+    write_files(tmp_path, {"lib/needs": f"{first}\n{needs.format(gamma=gamma.as_uri())}"})
+    assert lock("--check") == 1
+    assert "poetry.lock is stale: the dependencies of lib have changed" in capsys.readouterr().err
+    assert lock() == 0
+    assert plan(tmp_path)["wheels"].keys() == {"alpha", "lib", needs.split()[0]}

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from cleo.formatters.formatter import Formatter
 from cleo.io.null_io import NullIO
 from poetry.core.packages.dependency import Dependency
 from poetry.factory import Factory
+from poetry.inspection.info import PackageInfo, PackageInfoError, get_pep517_metadata
 from poetry.installation.installer import Installer
 from poetry.packages.locker import Locker
 from poetry.poetry import Poetry
@@ -19,6 +20,7 @@ from poetry.utils.authenticator import Authenticator
 from poetry.utils.env import NullEnv
 
 from rayflake.locks.names import POETRY
+from rayflake.locks.poetry.folders import states_its_needs
 from rayflake.locks.uv.sources import refuse_ignored_sources
 from rayflake.model.project import Project
 from rayflake_core.errors import UserError, redact
@@ -76,6 +78,18 @@ def solved_from(project: Project, pins: bytes) -> bytes:
     return _solved(project, _load(project), pins, ())
 
 
+def _renew_metadata(project: Project, poetry: Poetry, locker: Locker) -> None:
+    """Poetry believes the egg-info that it finds in a folder, however old. Asking the backend writes that anew."""
+    sources = (entry.get("source", {}) for entry in (locker.lock_data.get("package", []) if locker.is_locked() else ()))
+    paths = [source["url"] for source in sources if source.get("type") == "directory"]
+    paths += (each.source_url for each in poetry.package.all_requires if each.is_directory())
+    for folder in sorted({(project.folder / path).resolve() for path in paths}):
+        if not states_its_needs(folder) and PackageInfo.from_metadata_directory(folder):
+            # A setup.py may run only in its author's environment, and that egg-info is then all there is.
+            with suppress(PackageInfoError):
+                get_pep517_metadata(folder)
+
+
 def _solved(project: Project, poetry: Poetry, pins: bytes | None, update: Collection[str]) -> bytes:
     from_elsewhere = [each.name for each in poetry.package.all_requires if each.source_type or each.source_name]
     refuse_ignored_sources(project, "Poetry", kept=from_elsewhere)
@@ -83,6 +97,7 @@ def _solved(project: Project, poetry: Poetry, pins: bytes | None, update: Collec
     try:
         with _passing_lock(project, pins) as draft:
             locker = Locker(draft, poetry.pyproject.data)
+            _renew_metadata(project, poetry, locker)
             installer = Installer(
                 NullIO(), NullEnv(), poetry.package, locker, poetry.pool, poetry.config, installed=InstalledRepository()
             )
