@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
@@ -20,16 +21,22 @@ def for_package(by_package: Mapping[str, _Value], name: str, default: _Value) ->
     return next((value for key, value in by_package.items() if normalize_name(key) == name), default)
 
 
+def _fits(names: tuple[str, ...], glob: tuple[str, ...]) -> bool:
+    if not (names and glob):
+        return names == glob
+    if glob[0] == "**":
+        return any(_fits(names[skipped:], glob[1:]) for skipped in range(len(names) + 1))
+    return fnmatchcase(names[0], glob[0]) and _fits(names[1:], glob[1:])
+
+
 class Members(msgspec.Struct, frozen=True):
     members: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 
     def has(self, path: Path) -> bool:
-        place = PurePosixPath("/", path)
-        is_named, is_excluded = (
-            any(place.match(f"/{each}") for each in globs) for globs in (self.members, self.exclude)
-        )
-        return is_named and not is_excluded
+        # In `exclude`, uv lets a star cross a slash.
+        is_excluded = any(fnmatchcase(path.as_posix(), str(PurePosixPath(each))) for each in self.exclude)
+        return not is_excluded and any(_fits(path.parts, PurePosixPath(each).parts) for each in self.members)
 
 
 class UvSettings(msgspec.Struct, frozen=True, rename="kebab"):

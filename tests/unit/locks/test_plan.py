@@ -16,6 +16,7 @@ from rayflake.locks.pip.requirements_file import read_requirements
 from rayflake.locks.poetry.lock import content_hash
 from rayflake.model.package import PUBLIC
 from rayflake.model.plan import PlannedPackage
+from rayflake.model.project import load_project
 from rayflake.plan.layers import wheel_layer
 from support.projects import make_wheel, write_files
 from support.uv_projects import uv, uv_lock, uv_locked, with_uv
@@ -180,6 +181,20 @@ def test_a_member_of_a_workspace_is_a_project_too(project, plan):
         file.write('workspace.members = ["parts/*"]\n')
     assert main(["lock", str(project / "parts/member")]) == 0
     assert plan(project / "parts/member")["wheels"] == {"beta": "1", "member": "3"}
+
+
+@pytest.mark.parametrize(
+    ("members", "exclude"),
+    [
+        *(([each], []) for each in ("**/y", "parts/x/**/y", "parts/*", "./parts/x/y/", "parts/[!a]/?", "parts/x/y/**")),
+        *((["parts/x/*"], [each]) for each in ("parts", "parts/*", "parts/**", "*y", "./parts/x/y")),
+    ],
+)
+def test_a_folder_is_a_member_of_the_workspace_that_uv_names(members, exclude, tmp_path):
+    files = {"pyproject.toml": f"[tool.uv.workspace]\nmembers = {members}\nexclude = {exclude}"}
+    files["parts/x/y/pyproject.toml"] = '[project]\nname = "y"\nversion = "1"'
+    folder = write_files(tmp_path, files) / "parts/x/y"
+    assert load_project(folder).workspace.root == Path(uv(folder, "workspace", "dir").stdout.strip())
 
 
 def test_requirements_keep_their_pins_until_they_are_asked_to_move(project, plan, refusal):
