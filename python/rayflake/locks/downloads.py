@@ -10,6 +10,7 @@ from rayflake.locks.access import add_access
 from rayflake.locks.record import Record, sha256_of
 from rayflake.model.package import FromGit, Package
 from rayflake.model.project import Project
+from rayflake.model.reading import digest_of
 from rayflake_builders.fetch.download import download, download_unchecked
 
 
@@ -24,8 +25,10 @@ class Downloads:
     def file_of(self, package: Package) -> Path:
         if package.path is not None:
             return self._project.folder / package.path
-        file = self._scratch / Path(str(package.file)).name
+        # Two packages may each come as a main.zip.
+        file = self._scratch / digest_of(msgspec.to_builtins(package.origin)) / Path(str(package.file)).name
         if not file.exists():
+            file.parent.mkdir(exist_ok=True)
             print(f"Downloading {package.file}", file=sys.stderr)
             artifact = msgspec.to_builtins(package.origin)
             artifact |= {"file": package.file, "sha256": package.sha256, "project": package.name}

@@ -1,6 +1,7 @@
 """`rayflake plan` and `rayflake lock`, with the real uv and wheels in a folder. Nothing here needs an index or Nix."""
 
 import hashlib
+import shutil
 from pathlib import Path
 
 import pytest
@@ -18,8 +19,10 @@ from rayflake.model.package import PUBLIC
 from rayflake.model.plan import PlannedPackage
 from rayflake.model.project import load_project
 from rayflake.plan.layers import wheel_layer
+from rayflake.plan.planner import make_plan
 from support.projects import make_wheel, write_files
 from support.uv_projects import uv, uv_lock, uv_locked, with_uv
+from support.web import serving_folder
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=60)
@@ -210,6 +213,20 @@ def test_requirements_keep_their_pins_until_they_are_asked_to_move(project, plan
     assert plan(project)["wheels"] == {"alpha": "1", "beta": "1"}
     assert main(["lock", str(project), "--update", "Alpha"]) == 0
     assert plan(project)["wheels"] == {"alpha": "2", "beta": "1"}
+
+
+def test_two_archives_of_one_name_are_each_built_with_what_they_ask_for(project, tmp_path, monkeypatch):
+    monkeypatch.delenv("UV_OFFLINE")
+    for name, tool in (("one", "alpha"), ("two", "beta")):
+        text = f'[project]\nname = "{name}"\nversion = "1"\n[build-system]\nrequires = ["{tool}"]'
+        source = write_files(tmp_path / name, {"main/pyproject.toml": text})
+        shutil.make_archive(tmp_path / "site" / name / "main", "zip", source)
+    with serving_folder(tmp_path / "site") as site:
+        assert (
+            main(["lock", str(with_uv(project, [f"{name} @ {site}/{name}/main.zip" for name in ("one", "two")]))]) == 0
+        )
+    tools = [{tool.name for tool in each.build.requires} for each in make_plan(load_project(project)).packages]
+    assert [each & {"alpha", "beta"} for each in tools] == [{"alpha"}, {"beta"}]
 
 
 def test_a_hashed_requirement_takes_only_a_file_with_that_hash(project, plan, refusal):
