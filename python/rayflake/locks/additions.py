@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -96,16 +97,20 @@ class Resolver:
         sources = self._sources(names, locked)
         # What the image takes from a source of the project's own comes from there for these too.
         constraints = [_as_pin(project, each) for each in locked.values() if each.origin != PUBLIC]
+        # An index's address may hold a password, and anyone can read a command line.
+        lines = [each for each in sources.own if not each.startswith("--index=")]
+        if named := [each.removeprefix("--index=") for each in sources.own if each not in lines]:
+            sources = replace(sources, logins={**sources.logins, "UV_INDEX": " ".join(named)})
         with tempfile.TemporaryDirectory() as scratch:
             wanted, constrained = Path(scratch, "wanted.in"), Path(scratch, "constraints.txt")
-            wanted.write_text("\n".join([*map(str, asked), *self._redirections(names - locked.keys())]))
+            wanted.write_text("\n".join([*lines, *map(str, asked), *self._redirections(names - locked.keys())]))
             constrained.write_text("\n".join([*constraints, *limits]))
             document = compile_requirements(
                 project,
                 wanted,
                 target,
                 sources,
-                options=[*sources.own, *options, f"--constraints={constrained}"],
+                options=[*options, f"--constraints={constrained}"],
                 pinned=list((by_name(pinned) | locked).values()),
                 failure=failure,
             )

@@ -1,12 +1,16 @@
 """The `workbench` setting's lock, with the real uv and small wheels that borrow the packages' names."""
 
 import json
+import shutil
+import subprocess
 
 import pytest
 
 from rayflake.cli import main
-from support.projects import make_wheel
+from support.indexes import asking_for, write_pages
+from support.projects import make_wheel, write_files
 from support.uv_projects import uv_locked, with_uv
+from support.web import serving_folder
 
 ON = "[tool.rayflake]\nworkbench = true"
 ALWAYS = {"ipywidgets": "8", "jupyter-server-proxy": "4.2", "jupyterlab": "4.0"}
@@ -91,3 +95,29 @@ def test_a_python_package_among_the_native_ones_keeps_its_place_and_version(proj
     assert "Run `rayflake lock`" in refusal(project, "plan")
     lock(project)
     assert layer(plan(project)) == ALWAYS | {"tensorboard": "1", "tornado": "6"}
+
+
+@pytest.mark.parametrize("kind", ["requirements", "uv"])
+def test_no_command_line_shows_an_indexs_password(kind, project, tmp_path, monkeypatch):
+    monkeypatch.delenv("UV_OFFLINE")
+    for wheel in (project / "wheels").iterdir():
+        (folder := tmp_path / "site" / wheel.name.partition("-")[0].replace("_", "-")).mkdir(
+            parents=True, exist_ok=True
+        )
+        shutil.copy(wheel, folder)
+    commands, run = [], subprocess.run
+    monkeypatch.setattr(subprocess, "run", lambda command, **more: commands.append(command) or run(command, **more))
+    with serving_folder(write_pages(tmp_path / "site"), asking_for("me", "hunter2")) as site:
+        index = site.replace("://", "://me:hunter2@")
+        if kind == "uv":
+            text = f'[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.10"\n{ON}\n[tool.uv]\n'
+            text += (
+                f'sources.jupyterlab.index = "own"\n[[tool.uv.index]]\nname = "own"\nurl = "{index}"\ndefault = true'
+            )
+            write_files(project, {"pyproject.toml": text})
+        else:
+            write_files(project, {"pyproject.toml": ON, "requirements.txt": f"--index-url {index}\ntornado"})
+        lock(project)
+    assert "jupyterlab" in (project / "rayflake.lock").read_text()
+    assert "compile" in str(commands)
+    assert "hunter2" not in str(commands)
