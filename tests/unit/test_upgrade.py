@@ -186,6 +186,27 @@ def test_other_locks_stay_and_the_native_pins_are_those_of_the_projects_python(t
     assert state_of(folder.parent) == current
 
 
+def test_a_project_that_has_only_a_setup_cfg_is_upgraded(tmp_path, monkeypatch, proposed):
+    use_own_python(monkeypatch)
+    system = (
+        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n[tool.uv]\nno-index = true'
+    )
+    backend = """if True:
+        def prepare_metadata_for_build_editable(out, config_settings=None):
+            import pathlib
+            (info := pathlib.Path(out, "app-1.dist-info")).mkdir()
+            (info / "METADATA").write_text("Metadata-Version: 2.1\\nName: app\\nVersion: 1\\n")
+            return info.name
+    """
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "cache"))
+    folder = write_files(tmp_path / "app", {"pyproject.toml": system, "setup.cfg": "", "backend.py": backend})
+    renew_locks(load_project(folder), Update())
+    record = record_of(load_project(folder))
+    record = msgspec.structs.replace(record, packages=tuple(each for each in record.packages if each.name != "strace"))
+    (folder / "rayflake.lock").write_bytes(record.render())
+    assert proposed(folder).moves_something
+
+
 def test_a_project_of_the_first_release_is_known_as_the_templates():
     assert is_made_from(TEMPLATE, load_project(FIXTURES / "released/trainer"))
 

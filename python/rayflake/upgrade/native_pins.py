@@ -9,7 +9,7 @@ import rattler
 
 from rayflake.files import write_atomically
 from rayflake.locks.choose import choose_lock, open_lock
-from rayflake.locks.names import UV
+from rayflake.locks.names import POETRY, UV
 from rayflake.locks.native.names import conda_spec
 from rayflake.locks.record import FILE_NAME, record_of, with_record
 from rayflake.locks.renew import Update, renew_locks
@@ -24,6 +24,10 @@ from rayflake_core.errors import UserError
 @contextmanager
 def _left_alone(lock: Path) -> Iterator[None]:
     """`rayflake lock` renews the Python lock too. uv does so in place, where a setup.py hid that it was stale."""
+    if lock.name not in (POETRY, UV):
+        # No other is written, and the setup.py that stands for a setup.cfg need not exist.
+        yield
+        return
     before = lock.read_bytes()
     try:
         yield
