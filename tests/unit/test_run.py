@@ -5,6 +5,7 @@ import csv
 import io
 import os
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from rayflake.cli import main
 from rayflake.cli.run import add_arguments, container_for
 from rayflake.model.project import load_project
 from rayflake.run.additions import Mount, Port, parse_port, parse_variable, parse_volume
+from rayflake.run.engine import Podman
 from rayflake.run.identity import Identity
 from rayflake.run.workbench import address_of
 from rayflake_core.errors import UserError
@@ -138,3 +140,8 @@ def test_an_id_has_one_account_whatever_the_umask(tmp_path, uid):
     assert [fields[5] for fields in accounts if fields[2] == str(uid)] == ["/home/ray"]
     assert len({fields[0] for fields in accounts}) == len(accounts)
     assert passwd.source.stat().st_mode & 0o004
+
+
+def test_podman_gets_no_limits_from_a_host_that_only_holds_its_virtual_machine(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert Podman().own_options() == ["--detach-keys=", "--pids-limit=-1"]

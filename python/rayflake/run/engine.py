@@ -91,6 +91,9 @@ class Podman(Engine):
         return os.geteuid() != 0
 
     def own_options(self) -> list[str]:
+        if sys.platform != "linux":
+            # The container runs in a virtual machine, whose limits are not this one's.
+            return ["--detach-keys=", "--pids-limit=-1"]
         # podman's default limits may be above the caller's, or its own, and it may lack the right to raise them.
         limits = {"nofile": getrlimit(RLIMIT_NOFILE)[1], "nproc": getrlimit(RLIMIT_NPROC)[1]}
         limits["nproc"] = min(limits["nproc"], int(Path("/proc/sys/kernel/pid_max").read_text()))
