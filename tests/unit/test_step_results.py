@@ -17,6 +17,7 @@ from rayflake_builders.step.changes import changes, snapshot
 from rayflake_builders.step.leaks import refuse_leaks
 from rayflake_builders.step.leftovers import Leftovers
 from rayflake_builders.step.root import remove
+from rayflake_builders.step.run import _connect, _hidden
 from rayflake_core.audit.summary import summarize
 from rayflake_core.errors import BuildError
 from rayflake_core.trees import files_under
@@ -189,3 +190,14 @@ def test_the_inventory_and_the_sbom_have_what_a_step_installed_and_lack_what_it_
 def test_a_step_that_replaced_a_version_which_the_lock_no_longer_has_must_run_again(work, tmp_path):
     with pytest.raises(BuildError, match=r"leaves the lock's six-1\.5 half in place.*`rayflake lock --update it`"):
         stepped(tmp_path, work, [locked("six", "1.5")])
+
+
+@pytest.mark.parametrize("name", ["PIP_EXTRA_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_INDEX_URL"])
+def test_a_step_gets_the_indexes_and_may_write_the_password_of_none(name, tmp_path, monkeypatch):
+    monkeypatch.setenv(name, value := "https://me:hunter-one@a.test/simple https://me:hunter%2Ftwo@b.test/simple")
+    routes = _connect(tmp_path / "connected")
+    assert routes[name] == value
+    for number, password in enumerate(["hunter-one", "hunter%2Ftwo", "hunter/two"]):
+        written = writing(tmp_path / str(number), {"opt/saved": password})
+        with pytest.raises(BuildError, match=f"wrote the secret in {name}"):
+            refuse_leaks("it", written, _hidden({}, routes), [])

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import unquote
 
 import msgspec
 
@@ -38,7 +39,8 @@ _SAME_EACH_TIME = {
 }
 # How this machine reaches the network. They may hold a password.
 _ROUTES = re.compile(
-    r"(?i:(https?|no|all)_proxy)|HF_ENDPOINT|HF_HUB_(DISABLE_XET|\w+_TIMEOUT)|PIP_(EXTRA_)?INDEX_URL|UV_(DEFAULT_)?INDEX"
+    r"(?i:(https?|no|all)_proxy)|HF_ENDPOINT|HF_HUB_(DISABLE_XET|\w+_TIMEOUT)"
+    r"|(PIP|UV)_(EXTRA_)?INDEX_URL|UV_(DEFAULT_)?INDEX"
 )
 _TRUSTING = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT")
 _CERTIFICATES = "/run/ca-certificates.crt"
@@ -71,8 +73,13 @@ def _given_secrets(step: StepRun) -> dict[str, str]:
 
 
 def _hidden(secrets: Mapping[str, str], routes: Mapping[str, str]) -> dict[str, bytes]:
-    logins = {name: re.search(r"://(?:[^/@:]*:)?([^/@]+)@", value) for name, value in routes.items()}
-    values = {name: login[1] for name, login in logins.items() if login} | dict(secrets)
+    values = {}
+    for name, value in routes.items():
+        # One variable may list several addresses, and a program may save a password without its escapes.
+        logins = re.findall(r"://(?:[^/@:]*:)?([^/@]+)@", value)
+        for number, login in enumerate(dict.fromkeys([*logins, *map(unquote, logins)]), start=1):
+            values[name if number == 1 else f"{name}#{number}"] = login
+    values |= secrets
     return {name: os.fsencode(value.strip()) for name, value in values.items() if len(value) >= _SHORTEST_SECRET}
 
 
