@@ -3,9 +3,11 @@
 import errno
 import io
 import json
+import shutil
 import sys
 import tarfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -14,7 +16,7 @@ from hypothesis import strategies as st
 from rayflake_builders.conda.link import Downloaded, link_packages
 from rayflake_builders.patchelf import is_dynamic, needs_loader
 from rayflake_builders.pkgs.cuda_view import toolkit_files
-from rayflake_builders.wheel.from_source import without_store_paths
+from rayflake_builders.wheel.from_source import _unpack, without_store_paths
 from rayflake_builders.wheel.import_paths import source_root
 from rayflake_core.errors import BuildError, redact, report_faults
 from rayflake_core.trees import copy_tree, matching
@@ -169,3 +171,10 @@ def test_a_built_package_is_rooted_where_most_of_its_modules_are(tmp_path):
         write_files(tmp_path / place, modules)
     write_files(tmp_path / "project/examples", {"pkg/__init__.py": ""})
     assert source_root(tmp_path / "installed/pkg", tmp_path / "project") == tmp_path / "project/src"
+
+
+def test_a_script_in_a_zipped_source_stays_executable(tmp_path):
+    write_files(tmp_path / "tree/main", {"configure": "", "setup.py": ""}).joinpath("configure").chmod(0o755)
+    spec = SimpleNamespace(name="it", source=shutil.make_archive(tmp_path / "main", "zip", tmp_path / "tree"))
+    source = _unpack(spec, tmp_path / "source")
+    assert [file.name for file in source.iterdir() if file.stat().st_mode & 0o100] == ["configure"]

@@ -5,9 +5,11 @@ import json
 import os
 import re
 import shutil
+import stat
 import subprocess
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
 from msgspec import Struct
@@ -63,11 +65,16 @@ def _unpack(spec: Spec, folder: Path) -> Path:
         return folder
     try:
         if source.suffix == ".zip":
-            shutil.unpack_archive(source, folder, "zip")
+            with zipfile.ZipFile(source) as archive:
+                for member in archive.infolist():
+                    # zipfile drops a file's mode, where pip and uv keep a script executable.
+                    file, mode = Path(archive.extract(member, folder)), member.external_attr >> 16
+                    if stat.S_ISREG(mode) and mode & 0o111:
+                        file.chmod(0o755)
         else:
             with tarfile.open(source) as tar:
                 tar.extractall(folder, filter="data")
-    except (shutil.ReadError, tarfile.TarError) as error:
+    except (zipfile.BadZipFile, tarfile.TarError) as error:
         raise BuildError(f"{spec.name}: its source archive is broken ({error}). Lock another version.") from None
     entries = list(folder.iterdir())
     return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
