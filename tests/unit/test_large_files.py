@@ -1,5 +1,6 @@
 """A large file is copied and checked in pieces."""
 
+import hashlib
 import random
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from rayflake.plan.code import pieces, reading
 from rayflake.plan.inputs import read_inputs
 from rayflake.plan.outline import outline_of
 from rayflake.plan.planner import make_plan
+from rayflake.plan.steps import _content_of
 from support.made_up_tokens import made_up_token
 from support.process import run
 from support.projects import write_files
@@ -111,3 +113,14 @@ def test_the_largest_file_becomes_a_layer_under_a_cap_on_memory(tmp_path, block)
         assert run(sys.executable, "-c", program, tmp_path).stdout == "490\n"
     finally:
         run("rm", "-r", tmp_path)
+
+
+def test_a_large_file_of_a_step_is_hashed_in_pieces_and_with_either_line_end(tmp_path):
+    (tmp_path / "weights").write_bytes(content := b"\r\r\n" * 2**23 + b"\r")
+    tracemalloc.start()
+    try:
+        digest, peak = _content_of(tmp_path / "weights"), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert digest == hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+    assert peak < len(content)

@@ -12,15 +12,19 @@ from rayflake.model.project import Project
 from rayflake.model.reading import digest_of
 from rayflake.model.settings import Step, layer_of_step
 from rayflake.plan.code.own_files import files_of_step
+from rayflake.plan.code.pieces import blocks_of
 
 
 def _content_of(file: Path) -> str:
-    # Git may give a checkout either kind of line end.
-    return (
-        os.fsdecode(file.readlink())
-        if file.is_symlink()
-        else hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-    )
+    if file.is_symlink():
+        return os.fsdecode(file.readlink())
+    digest, held = hashlib.sha256(), b""
+    for block in blocks_of(file):
+        # Git may give a checkout either kind of line end, and a block may end inside one.
+        text, held = held + block, b"\r" * block.endswith(b"\r")
+        digest.update(text.removesuffix(held).replace(b"\r\n", b"\n"))
+    digest.update(held)
+    return digest.hexdigest()
 
 
 def asked_of(project: Project, step: Step, python: str) -> str:

@@ -4,7 +4,7 @@ It is mounted elsewhere, and rayflake_node/generated_modules.py imports from the
 replace what the user built for the host, and the next build would take it for source.
 """
 
-import hashlib
+import shutil
 import sys
 import tempfile
 from contextlib import suppress
@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from rayflake.image.build import Build
 from rayflake.registry.image import Layout, path_of
 from rayflake.run.additions import Mount
+from rayflake_core.layers.step_results import sha256_of
 from rayflake_core.layers.tar import WHITEOUT
 from rayflake_node.generated_modules import GENERATED, WORKSPACE
 
@@ -33,11 +34,17 @@ def _write_generated(oci: Path, build: Build, target: Path) -> list[str]:
             path = PurePosixPath(path_of(member.name))
             if not (stream and path.is_relative_to(WORKSPACE)) or path.name.startswith(WHITEOUT):
                 continue
-            name, content = str(path.relative_to(WORKSPACE)), stream.read()
-            if name not in sources or (name in libraries and libraries[name] != hashlib.sha256(content).hexdigest()):
-                names.append(name)
-                (target / name).parent.mkdir(parents=True, exist_ok=True)
-                (target / name).write_bytes(content)
+            if (name := str(path.relative_to(WORKSPACE))) in sources and name not in libraries:
+                continue
+            # A step may have left a model's weights, which need not fit in memory.
+            with (copy := target.with_name("copy")).open("wb") as file:
+                shutil.copyfileobj(stream, file)
+            if name in libraries and libraries[name] == sha256_of(copy):
+                copy.unlink()
+                continue
+            names.append(name)
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            copy.replace(target / name)
     return names
 
 
