@@ -1,6 +1,7 @@
 """The files that `rayflake lock` must look into: for a hash that the project's own lock lacks, or for a backend."""
 
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
@@ -15,9 +16,10 @@ from rayflake_builders.fetch.download import download, download_unchecked
 
 
 class Downloads:
-    """`git` and `hashes` gather what rayflake.lock must record. What `old` has is not downloaded again."""
+    """`git` and `hashes` gather what rayflake.lock must record. Of what `old` has, only `moving` is fetched again."""
 
-    def __init__(self, project: Project, lock: str, old: Record, scratch: Path) -> None:
+    def __init__(self, project: Project, lock: str, old: Record, moving: Collection[str], scratch: Path) -> None:
+        self._moving = moving
         self._project, self._lock, self._old, self._scratch = project, lock, old, scratch
         self.git: dict[str, str] = {}
         self.hashes: dict[str, str] = {}
@@ -39,7 +41,8 @@ class Downloads:
     def with_hash(self, package: Package) -> Package:
         if package.file is None or package.path is not None:
             return self._old.with_hash(self._project, package)
-        sha256 = self._old.with_hash(self._project, package).sha256 or sha256_of(self.file_of(package))
+        known = package if package.name in self._moving else self._old.with_hash(self._project, package)
+        sha256 = known.sha256 or sha256_of(self.file_of(package))
         if isinstance(package.origin, FromGit):
             self.git[package.origin.commit] = sha256
         elif package.sha256 in (None, self._old.hashes.get(package.file)):

@@ -143,7 +143,7 @@ def _renewed_record(project: Project, name: str, old: Record, update: Update, sc
     native = _native_packages(project, old, lock.pythons.patches_of(python), glibc, update)
     target = Target(by_name(native)["python"].version, glibc)
 
-    downloads = Downloads(project, name, old, scratch)
+    downloads = Downloads(project, name, old, set(map(normalize_name, update.names)), scratch)
     selection = select(target).with_each(downloads.with_hash)
     # `lib.mkPoetryEnv` may ask for any group.
     for package in lock.git_packages(target) if isinstance(lock, PoetryLock) else []:

@@ -20,6 +20,7 @@ from rayflake.model.plan import PlannedPackage
 from rayflake.model.project import load_project
 from rayflake.plan.layers import wheel_layer
 from rayflake.plan.planner import make_plan
+from support.indexes import publish_like_pytorch
 from support.projects import make_wheel, write_files
 from support.uv_projects import uv, uv_lock, uv_locked, with_uv
 from support.web import serving_folder
@@ -227,6 +228,28 @@ def test_two_archives_of_one_name_are_each_built_with_what_they_ask_for(project,
         )
     tools = [{tool.name for tool in each.build.requires} for each in make_plan(load_project(project)).packages]
     assert [each & {"alpha", "beta"} for each in tools] == [{"alpha"}, {"beta"}]
+
+
+def test_a_hash_that_the_index_does_not_give_is_computed_again_on_request(tmp_path, monkeypatch):
+    def locked(*options):
+        assert main(["lock", str(project), *options]) == 0
+        return make_plan(load_project(project)).packages[0].sha256
+
+    def published(text):
+        return hashlib.sha256(
+            publish_like_pytorch(tmp_path / "site", "alpha", "1", {"a": text}).read_bytes()
+        ).hexdigest()
+
+    monkeypatch.delenv("UV_OFFLINE")
+    monkeypatch.setenv("UV_NO_CACHE", "1")
+    first = published("first")
+    with serving_folder(tmp_path / "site") as site:
+        text = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.10"\ndependencies = ["alpha"]\n'
+        text += f'[[tool.uv.index]]\nurl = "{site}/whl/cu128"\ndefault = true'
+        project = write_files(tmp_path / "app", {"pyproject.toml": text})
+        assert locked() == first
+        second = published("second")
+        assert (locked(), locked("--update=alpha")) == (first, second)
 
 
 def test_a_hashed_requirement_takes_only_a_file_with_that_hash(project, plan, refusal):
