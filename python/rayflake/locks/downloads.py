@@ -8,11 +8,12 @@ import msgspec
 from msgspec.structs import replace
 
 from rayflake.locks.access import add_access
-from rayflake.locks.record import Record, sha256_of
+from rayflake.locks.record import Record
 from rayflake.model.package import FromGit, Package
 from rayflake.model.project import Project
 from rayflake.model.reading import digest_of
 from rayflake_builders.fetch.download import download, download_unchecked
+from rayflake_core.layers.step_results import sha256_of
 
 
 class Downloads:

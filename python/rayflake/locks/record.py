@@ -1,6 +1,5 @@
 """rayflake.lock: the native packages, and what else a build needs that the project's own lock doesn't say."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +17,7 @@ from rayflake.model.project import Project
 from rayflake.model.reading import Table, check_size
 from rayflake.model.target import GLIBC_PACKAGE, release_of
 from rayflake_core.errors import UserError
+from rayflake_core.layers.step_results import sha256_of
 
 FILE_NAME = RECORD
 
@@ -98,11 +98,6 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 NO_RECORD = Record((), ())
-
-
-def sha256_of(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def read(path: Path) -> Record:

@@ -1,6 +1,6 @@
 """Pins nix/pkgs/cuda-compilers anew: `PYTHONPATH=python python -Bm rayflake_builders.pkgs.renew_compilers`.
 
-For a new CUDA release, add it here and to `newestGcc` in nix/pkgs/cuda.nix.
+For a new CUDA release, add it here and to `newestGcc` in python/rayflake/data/cuda-compiler.json.
 """
 
 import asyncio

@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from rayflake.locks.names import SETUP
 from rayflake.locks.pip.indexes import Indexes
 from rayflake.locks.pylock import Document
-from rayflake.locks.record import sha256_of
 from rayflake.locks.selection import SettingError
 from rayflake.locks.uv.host_python import python_for
 from rayflake.locks.uv.tool import run_uv, words_of
@@ -23,6 +22,7 @@ from rayflake.model.package import PUBLIC, FromFile, FromGit, FromIndex, FromUrl
 from rayflake.model.project import Project
 from rayflake.model.target import Target
 from rayflake_core.errors import UserError
+from rayflake_core.layers.step_results import sha256_of
 from rayflake_core.names import normalize_name
 
 
