@@ -176,6 +176,20 @@ def test_a_job_resumes_after_a_requeue_and_after_its_time_limit(cluster):
 
 
 @pytest.mark.slow
+def test_a_command_can_save_when_only_the_nodes_shells_are_signalled(cluster):
+    """As Slurm does at a preemption where it has cgroups, which these nodes lack."""
+    command = "trap 'sleep 8; ray status >/dev/null && echo saved with Ray up; exit' TERM; echo begun; sleep 900 & wait"
+    submit(cluster, "preempted", "--no-wait", f"--entrypoint={command}")
+    cluster.wait_for_line("preempted", "begun")
+    keepers = cluster.run("ps", "-C", "slurmstepd", "--format=pid=").stdout.split()
+    tasks = cluster.run("ps", "-ww", "--no-headers", f"--ppid={','.join(keepers)}", "--format=pid,args").stdout
+    cluster.shell("kill " + " ".join(re.findall(r"(?m)^ *(\d+) .*/preempted/.*/script node ", tasks)))
+    ended = cluster.rayflake("logs", "--follow", "preempted", check=False)
+    assert "saved with Ray up" in ended.stdout.partition("Slurm is taking the nodes back")[2], ended.stdout
+    assert cluster.leftovers() == []
+
+
+@pytest.mark.slow
 def test_a_printed_script_runs_under_a_stand_in_for_enroot(cluster):
     cluster.shell("rayflake manifest slurm --runtime enroot --name printed --entrypoint 'python look.py' | sbatch")
     seen = seen_in(cluster.rayflake("logs", "--follow", "printed").stdout)

@@ -52,6 +52,12 @@ leave_the_node() {
   exit 0
 }
 
+# node.py reads the note, and has Ray stop the command. Until it runs, there is nothing to save.
+pass_the_signal_on() {
+  touch "$try/signalled"
+  [ -e "$try/began.$SLURM_NODEID" ] || kill -- "-$!" 2>/dev/null
+}
+
 on_each_node() {
   local name temporary=${SLURM_TMPDIR:-${TMPDIR:-/tmp}}
   local=
@@ -69,7 +75,15 @@ on_each_node() {
     [ -v "$name" ] && printf '%s=%s\0' "$name" "${!name}"
   done >"$local/node/variables"
   shown=("$code:/.rayflake/code:ro")
-  open_the_base && in_image prepare && as_the_job run "$command"
+  # With cgroups, Slurm signals this shell alone, which runs no trap while a program is in its foreground.
+  trap pass_the_signal_on TERM INT
+  set -m
+  (
+    trap exit TERM INT
+    open_the_base && in_image prepare && as_the_job run "$command"
+  ) &
+  set +m
+  until wait; do :; done
 }
 
 # For `rayflake shell`.
@@ -78,17 +92,25 @@ beside_the_job() {
   as_the_job enter "${TERM:-dumb}" "${@:2}"
 }
 
+is_preempted() {
+  [[ $(SLURM_TIME_FORMAT=standard squeue --noheader --jobs="$SLURM_JOB_ID" --Format=PreemptTime) = [0-9]* ]]
+}
+
 in_the_allocation() {
   local status=1 is_cancelled=0
   try=$job/tries/$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}
   trap 'touch "$try/time-is-up"' USR1
-  trap is_cancelled=1 TERM
+  trap 'is_cancelled=1; touch "$try/cancelled"' TERM
   mkdir -p "$try" && cp "$0" "$try/script" || exit
   ((${SLURM_RESTART_COUNT:-0})) && echo "rayflake: The job was requeued, and starts again."
   srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --whole --cpu-bind=none --mpi=none --export=ALL \
     --kill-on-bad-exit=0 --wait=0 --quiet --unbuffered --input=none bash "$try/script" node "$try" &
   until wait; do :; done
   [ -s "$try/status" ] && status=$(<"$try/status")
+  # A preemption's grace time begins with a signal to the nodes alone. Slurm 22 requeues no job that ends within it.
+  if ((status && !is_cancelled)) && is_preempted; then
+    until ((is_cancelled)); do sleep 1 & wait; done
+  fi
   if ((status && !is_cancelled && $(find "$job/tries" -name retried | wc -l) < retries)); then
     touch "$try/retried"
     # Slurm now ends this script.

@@ -5,6 +5,7 @@ The nodes tell each other how far they are by files in the try's folder, which i
 
 import ctypes
 import json
+import math
 import os
 import random
 import resource
@@ -26,7 +27,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 # Above Ray's usual ports, and below those that the kernel hands out.
 _PORTS = range(20000, 32768)
 # Slurm kills what is left after 30 s, and the node's folder must be gone by then.
-_SECONDS_TO_END = 5
+_SECONDS_TO_END = 20
 _TOKEN_FROM = (2, 52)
 
 
@@ -35,7 +36,7 @@ class Fault(Exception):
 
 
 class Cancelled(BaseException):
-    pass
+    """The seconds that the other processes have to end by themselves."""
 
 
 def say(text: str) -> None:
@@ -164,6 +165,8 @@ class Node:
         while not is_done(notes := self.notes()):
             if self.number and notes & {"status", "left.0"}:
                 sys.exit()
+            if not self.number and "signalled" in notes and "running" not in notes:
+                raise Cancelled(0)
             if not self.number and (gone := [name for name in notes if name.startswith("left.")]):
                 name = (self.folder / gone[0].replace("left", "node")).read_text().partition("\n")[0]
                 raise Fault("node-left", f"The node {name} has left the job")
@@ -234,13 +237,18 @@ class Node:
         client = JobSubmissionClient(f"http://127.0.0.1:{port}")
         client.submit_job(entrypoint=command, submission_id=name, runtime_env=self.spec["runtime_env"])
         self.note("running")
-        is_stopping = False
+        is_stopping, last_moment = False, math.inf
 
         def has_ended(notes: set[str]) -> bool:
-            nonlocal is_stopping
+            nonlocal is_stopping, last_moment
             self.copy_log()
-            if "time-is-up" in notes and not is_stopping:
-                say("The time limit is near, so the job gets SIGTERM.")
+            if "cancelled" in notes:
+                last_moment = min(last_moment, time.monotonic() + _SECONDS_TO_END)
+            if time.monotonic() >= last_moment:
+                raise Cancelled(0)
+            if notes & {"time-is-up", "signalled"} and not is_stopping:
+                why = "Slurm is taking the nodes back" if "signalled" in notes else "The time limit is near"
+                say(f"{why}, so the job gets SIGTERM.")
                 is_stopping = True
                 client.stop_job(name)
             return bool(client.get_job_status(name).is_terminal())
@@ -249,6 +257,8 @@ class Node:
         info = client.get_job_info(name)
         if info.status == "SUCCEEDED":
             return 0
+        if "signalled" in self.notes():
+            return 128 + signal.SIGTERM
         if is_stopping:
             raise Fault("deadline", "It was ended just before its time limit")
         if not (code := info.driver_exit_code):
@@ -257,8 +267,9 @@ class Node:
 
 
 def _cancel(*_: object) -> NoReturn:
+    """Without cgroups, Slurm signals every process at once."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise Cancelled
+    raise Cancelled(_SECONDS_TO_END)
 
 
 def run(node: Node, command: str) -> NoReturn:
@@ -276,9 +287,8 @@ def run(node: Node, command: str) -> NoReturn:
         node.note(f"fault.{node.number}", " ".join(fault.args))
     except (OSError, RuntimeError, ValueError) as error:
         node.note(f"fault.{node.number}", f"ray On {node.name}: {error}")
-    except Cancelled:
-        # Slurm has signalled the others too.
-        status, patience = 128 + signal.SIGTERM, _SECONDS_TO_END
+    except Cancelled as cancelled:
+        status, patience = 128 + signal.SIGTERM, cancelled.args[0]
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         if not node.number:
