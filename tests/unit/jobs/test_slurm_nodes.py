@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from rayflake.jobs.slurm.on_node import node
+from rayflake.jobs.slurm.reasons import outcome
 from rayflake.jobs.slurm.script import ON_NODE
 
 _SETTINGS = """
@@ -59,6 +60,16 @@ def test_a_preempted_job_leaves_its_end_to_slurm(tmp_path):
         batch.terminate()
         assert batch.wait(8) == 143
     assert {each.name for each in tmp_path.glob("tries/7.0/*")} == {"script", "status", "cancelled", "over"}
+
+
+_FAILS = 'retries=1; srun() { echo 3 >"$try/status"; }'
+
+
+def test_a_job_that_slurm_refuses_to_requeue_has_failed(tmp_path):
+    with script(tmp_path, f"{_FAILS}; scontrol() {{ false; }}") as batch:
+        assert batch.wait(8) == 3
+    notes = {each.name: each.read_text() for each in tmp_path.glob("tries/7.0/*")}
+    assert outcome(None, notes, []) == ("failed", 3, ())
 
 
 class Jobs:

@@ -114,7 +114,12 @@ in_the_allocation() {
   if ((status && !is_cancelled && $(find "$job/tries" -name retried | wc -l) < retries)); then
     touch "$try/retried"
     # Slurm now ends this script.
-    scontrol requeue "$SLURM_JOB_ID" && { sleep 60 & wait; }
+    if scontrol requeue "$SLURM_JOB_ID"; then
+      sleep 60 &
+      wait
+    elif ((!is_cancelled)); then
+      rm "$try/retried"
+    fi
   fi
   touch "$try/over"
   exit "$status"
