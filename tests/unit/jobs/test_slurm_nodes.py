@@ -15,7 +15,7 @@ from rayflake.jobs.slurm.script import ON_NODE
 
 _SETTINGS = """
 command=true retries=0 runtime=apptainer base=$PWD/base code=$PWD/code job=$PWD home=/home/ray passed=() mounts=()
-scontrol() { echo "scontrol $*"; kill $$; }
+scontrol() { echo "$*"; false; }
 squeue() { echo N/A; }
 """
 
@@ -58,7 +58,7 @@ def test_a_preempted_job_leaves_its_end_to_slurm(tmp_path):
         with pytest.raises(subprocess.TimeoutExpired):
             batch.wait(1)
         batch.terminate()
-        assert batch.wait(8) == 143
+        assert (batch.communicate(timeout=8)[0], batch.returncode) == ("", 143)
     assert {each.name for each in tmp_path.glob("tries/7.0/*")} == {"script", "status", "cancelled", "over"}
 
 
@@ -66,10 +66,20 @@ _FAILS = 'retries=1; srun() { echo 3 >"$try/status"; }'
 
 
 def test_a_job_that_slurm_refuses_to_requeue_has_failed(tmp_path):
-    with script(tmp_path, f"{_FAILS}; scontrol() {{ false; }}") as batch:
+    with script(tmp_path, _FAILS) as batch:
         assert batch.wait(8) == 3
     notes = {each.name: each.read_text() for each in tmp_path.glob("tries/7.0/*")}
     assert outcome(None, notes, []) == ("failed", 3, ())
+
+
+def test_a_script_that_is_submitted_again_has_its_own_retries_and_outcome(tmp_path):
+    log = ["error: Detected 1 oom-kill event(s)", "error: *** JOB 7 ON a CANCELLED AT 2030-01-02T03:04:05 ***"]
+    (tmp_path / "tries/7.0").mkdir(parents=True)
+    (tmp_path / "tries/7.0/retried").touch()
+    with script(tmp_path, _FAILS, number=8) as batch:
+        log += batch.communicate(timeout=8)[0].splitlines()
+    assert log[-1] == "requeue 8"
+    assert outcome(None, {"status": "3"}, log) == ("failed", 3, ())
 
 
 class Jobs:

@@ -64,14 +64,17 @@ def why_it_waits(queued: Queued) -> Reason:
     return Reason(kind, text, advice.format(id=queued.id))
 
 
+def _of_the_last_try(log: Sequence[str]) -> Sequence[str]:
+    starts = (at for at, line in enumerate(log) if re.search("rayflake: The job was (requeued|submitted again)", line))
+    return log[max(starts, default=0) :]
+
+
 def _end_in(log: Sequence[str]) -> str | None:
     """Slurm forgets a job within minutes, but has written this."""
     for line in reversed(log):
         if found := re.search(r"\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+(?: DUE (?i:TO) ([A-Z ]*[A-Z]))?", line):
             # One that was requeued and never started again was cancelled too.
             return _IN_THE_LOG.get(found[1], "CANCELLED")
-        if line.startswith("rayflake: The job was requeued"):
-            break
     return None
 
 
@@ -89,7 +92,7 @@ def outcome(
     if status == 0:
         return "succeeded", 0, ()
     # With no try, or none since it was requeued, it has left the queue without running.
-    has_waited = not notes or "retried" in notes
+    has_waited, log = not notes or "retried" in notes, _of_the_last_try(log)
     end = queued.state if queued else "CANCELLED" if has_waited else _end_in(log)
     if end in _ENDS:
         return "stopped" if end == "CANCELLED" else "failed", None, (_ENDS[end],)

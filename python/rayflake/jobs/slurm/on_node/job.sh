@@ -97,12 +97,16 @@ is_preempted() {
 }
 
 in_the_allocation() {
-  local status=1 is_cancelled=0
+  local status=1 is_cancelled=0 retried
   try=$job/tries/$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}
   trap 'touch "$try/time-is-up"' USR1
   trap 'is_cancelled=1; touch "$try/cancelled"' TERM
+  if ((${SLURM_RESTART_COUNT:-0})); then
+    echo "rayflake: The job was requeued, and starts again."
+  elif [ -d "$job/tries" ]; then
+    echo "rayflake: The job was submitted again, and keeps its output folder."
+  fi
   mkdir -p "$try" && cp "$0" "$try/script" || exit
-  ((${SLURM_RESTART_COUNT:-0})) && echo "rayflake: The job was requeued, and starts again."
   srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --whole --cpu-bind=none --mpi=none --export=ALL \
     --kill-on-bad-exit=0 --wait=0 --quiet --unbuffered --input=none bash "$try/script" node "$try" &
   until wait; do :; done
@@ -111,7 +115,9 @@ in_the_allocation() {
   if ((status && !is_cancelled)) && is_preempted; then
     until ((is_cancelled)); do sleep 1 & wait; done
   fi
-  if ((status && !is_cancelled && $(find "$job/tries" -name retried | wc -l) < retries)); then
+  shopt -s nullglob
+  retried=("$job/tries/$SLURM_JOB_ID".*/retried)
+  if ((status && !is_cancelled && ${#retried[@]} < retries)); then
     touch "$try/retried"
     # Slurm now ends this script.
     if scontrol requeue "$SLURM_JOB_ID"; then
