@@ -131,3 +131,10 @@ def test_a_cancelled_command_has_most_of_slurms_half_minute(tmp_path, monkeypatc
     with pytest.raises(node.Cancelled):
         lead(jobs, monkeypatch)
     assert (jobs.stops, 100 - len(jobs.events)) == (1, 20)
+
+
+def test_a_job_outlasts_a_dashboard_that_fails_for_a_while(tmp_path, monkeypatch):
+    spell = [ConnectionError(), RuntimeError("status code 500")] * 100
+    assert lead(Jobs(tmp_path, [*spell, "later", *spell]), monkeypatch) == 0
+    with pytest.raises((ConnectionError, RuntimeError)):
+        lead(Jobs(tmp_path, spell * 2), monkeypatch)

@@ -28,6 +28,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _PORTS = range(20000, 32768)
 # Slurm kills what is left after 30 s, and the node's folder must be gone by then.
 _SECONDS_TO_END = 20
+_LONGEST_SILENCE_S = 300
 _TOKEN_FROM = (2, 52)
 
 
@@ -237,21 +238,28 @@ class Node:
         client = JobSubmissionClient(f"http://127.0.0.1:{port}")
         client.submit_job(entrypoint=command, submission_id=name, runtime_env=self.spec["runtime_env"])
         self.note("running")
-        is_stopping, last_moment = False, math.inf
+        is_stopping, last_moment, answered = False, math.inf, time.monotonic()
 
         def has_ended(notes: set[str]) -> bool:
-            nonlocal is_stopping, last_moment
+            nonlocal is_stopping, last_moment, answered
             self.copy_log()
             if "cancelled" in notes:
                 last_moment = min(last_moment, time.monotonic() + _SECONDS_TO_END)
             if time.monotonic() >= last_moment:
                 raise Cancelled(0)
-            if notes & {"time-is-up", "signalled"} and not is_stopping:
-                why = "Slurm is taking the nodes back" if "signalled" in notes else "The time limit is near"
-                say(f"{why}, so the job gets SIGTERM.")
-                is_stopping = True
-                client.stop_job(name)
-            return bool(client.get_job_status(name).is_terminal())
+            try:
+                if notes & {"time-is-up", "signalled"} and not is_stopping:
+                    client.stop_job(name)
+                    is_stopping = True
+                    why = "Slurm is taking the nodes back" if "signalled" in notes else "The time limit is near"
+                    say(f"{why}, so the job gets SIGTERM.")
+                status, answered = client.get_job_status(name), time.monotonic()
+            except (OSError, RuntimeError):
+                # A busy dashboard fails now and then, while the job goes on.
+                if time.monotonic() - answered > _LONGEST_SILENCE_S:
+                    raise
+                return False
+            return bool(status.is_terminal())
 
         self.wait(has_ended)
         info = client.get_job_info(name)
