@@ -107,8 +107,9 @@ in_the_allocation() {
     echo "rayflake: The job was submitted again, and keeps its output folder."
   fi
   mkdir -p "$try" && cp "$0" "$try/script" || exit
+  # A task fails only if it is killed or can't read the script. It then leaves no note, and the others would wait for it.
   srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --whole --cpu-bind=none --mpi=none --export=ALL \
-    --kill-on-bad-exit=0 --wait=0 --quiet --unbuffered --input=none bash "$try/script" node "$try" &
+    --kill-on-bad-exit=1 --wait=0 --quiet --unbuffered --input=none bash "$try/script" node "$try" &
   until wait; do :; done
   [ -s "$try/status" ] && status=$(<"$try/status")
   # A preemption's grace time begins with a signal to the nodes alone. Slurm 22 requeues no job that ends within it.
