@@ -3,6 +3,7 @@
 import io
 import subprocess
 import tarfile
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -11,14 +12,18 @@ from hypothesis import strategies as st
 from rayflake.deploy.slurm_values import Mount, mount, seconds_in
 from rayflake.jobs.default_place import PlaceFlags, place_for
 from rayflake.jobs.manifests.choices import choose, project_to_deploy
+from rayflake.jobs.outputs.choice import with_output
 from rayflake.jobs.record import Place, Record
+from rayflake.jobs.request import request_for
 from rayflake.jobs.rerunning import place_to_rerun
+from rayflake.jobs.slurm import commands, start
 from rayflake.jobs.slurm.code import store_code
 from rayflake.jobs.slurm.commands import Queued
 from rayflake.jobs.slurm.folders import SharedFolder, StagedImage
 from rayflake.jobs.slurm.on_node.node import resource_flags
 from rayflake.jobs.slurm.reasons import outcome, why_it_waits
 from rayflake.jobs.slurm.script import script_of
+from rayflake.jobs.wanted_image import ImageFlags
 from rayflake.plan.code.manifest_table import without_manifest_table
 from rayflake_core.errors import UserError
 
@@ -87,6 +92,30 @@ def test_each_user_has_a_folder_of_their_own(tmp_path, monkeypatch):
     monkeypatch.setenv("LOGNAME", "someone")
     project = project_with(tmp_path, 'folder = "/shared/rayflake/"')
     assert place_for(PlaceFlags(slurm=True), project) == Place(slurm="/shared/rayflake/someone")
+
+
+def submit_with(folder, monkeypatch, run, **flags):
+    """`run` takes the place of Slurm's programs."""
+    monkeypatch.setattr(commands, "subprocess", SimpleNamespace(run=run, DEVNULL=None))
+    monkeypatch.setattr(commands, "shutil", SimpleNamespace(which=str))
+    monkeypatch.setattr(start, "_built", lambda *_: IMAGE)
+    monkeypatch.setattr(start, "commit_of", lambda _: None)
+    place, project = Place(slurm=str(folder)), project_with(folder, "")
+    request = request_for(project, ["true"], {"name": "job", **flags}, ImageFlags(None), place, waits=False)
+    start.start_job(with_output(request, place), place)
+
+
+def test_the_shells_defaults_for_sbatch_yield_to_the_settings(tmp_path, monkeypatch):
+    """sbatch ranks its command line above its variables, and those above the script's lines."""
+    for name in ("SBATCH_PARTITION", "SBATCH_ACCOUNT", "SBATCH_EXPORT", "SBATCH_WAIT", "SRUN_OUTPUT"):
+        monkeypatch.setenv(name, "other")
+
+    def sbatch(command, env, **_):
+        assert {"--partition=mine", "--job-name=job", "--output=log"} <= set(command[:-1])
+        assert {name for name in env if env[name] == "other"} == {"SBATCH_PARTITION", "SBATCH_ACCOUNT"}
+        return subprocess.CompletedProcess(command, 0, b"7")
+
+    submit_with(tmp_path, monkeypatch, sbatch, partition="mine")
 
 
 def test_the_table_is_no_part_of_the_image():

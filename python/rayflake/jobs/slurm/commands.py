@@ -15,6 +15,12 @@ _ENDS = {
 }
 # These say which Slurm to ask.
 _KEPT = ("SLURM_CONF", "SLURM_JWT", "SLURM_CLUSTERS")
+_DROPPED = (
+    # These would filter the queue, or make a job take after the allocation that this shell is in.
+    *("SLURM_", "SQUEUE_", "SCANCEL_", "SRUN_", "CUDA_VISIBLE_DEVICES"),
+    # These stand for flags that a job of rayflake's can't have.
+    *("SBATCH_ARRAY_INX", "SBATCH_CLUSTERS", "SBATCH_ERROR", "SBATCH_EXPORT", "SBATCH_WAIT"),
+)
 
 
 class Queued(NamedTuple):
@@ -32,9 +38,7 @@ class Queued(NamedTuple):
 
 
 def environment() -> dict[str, str]:
-    """Without what would filter the queue, or make a job take after the allocation that this shell is in."""
-    dropped = ("SLURM_", "SQUEUE_", "SCANCEL_", "CUDA_VISIBLE_DEVICES")
-    return {name: value for name, value in os.environ.items() if name.startswith(_KEPT) or not name.startswith(dropped)}
+    return {name: text for name, text in os.environ.items() if name.startswith(_KEPT) or not name.startswith(_DROPPED)}
 
 
 def require_slurm() -> None:

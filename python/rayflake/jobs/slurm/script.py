@@ -29,7 +29,7 @@ def _directive(flag: str) -> str:
     return f"#SBATCH {flag}"
 
 
-def _flags(choices: Choices, name: str, folder: Path) -> Iterator[str]:
+def flags_of(choices: Choices, name: str, folder: Path) -> Iterator[str]:
     gpus = choices.get("gpus", 0)
     yield from (f"--{key}={value}" for key in ("partition", "account", "time") if (value := choices.get(key)))
     yield f"--nodes={choices.get('nodes', 1)}"
@@ -64,7 +64,7 @@ def script_of(
         [
             "#!/bin/bash",
             f"# Written by rayflake, for the image {image.reference}",
-            *map(_directive, _flags(choices, name, job)),
+            *map(_directive, flags_of(choices, name, job)),
             "",
             *(f"{key}={shlex.quote(str(value))}" for key, value in texts.items()),
             f"passed=({shlex.join(choices.get('pass-env', ()))})",

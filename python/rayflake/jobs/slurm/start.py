@@ -21,7 +21,7 @@ from rayflake.jobs.request import Request
 from rayflake.jobs.slurm.code import store_code
 from rayflake.jobs.slurm.commands import require_slurm, slurm
 from rayflake.jobs.slurm.folders import JobFolder, SharedFolder, StagedImage
-from rayflake.jobs.slurm.script import ON_NODE, home_of, script_of, warning_seconds
+from rayflake.jobs.slurm.script import ON_NODE, flags_of, home_of, script_of, warning_seconds
 from rayflake.model.kinds import KINDS
 from rayflake.supply_chain.release.commit import commit_of
 from rayflake_core.errors import UserError
@@ -146,8 +146,10 @@ def staged(request: Request, place: Place) -> Iterator[tuple[JobFolder, Record]]
 def start_job(request: Request, place: Place) -> Record:
     require_slurm()
     with staged(request, place) as (job, record):
+        # A variable such as SBATCH_PARTITION outranks the script's lines, and only the command line outranks that.
+        flags = flags_of(request.choices, request.name, job.path)
         try:
-            number = slurm("sbatch", "--parsable", job.script).strip().partition(";")[0]
+            number = slurm("sbatch", "--parsable", *flags, job.script).strip().partition(";")[0]
         except UserError as error:
             raise UserError(
                 f"{error}\n`sinfo -Nl` shows the nodes. {request.choices.where} has the settings."
