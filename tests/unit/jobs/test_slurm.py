@@ -118,6 +118,22 @@ def test_the_shells_defaults_for_sbatch_yield_to_the_settings(tmp_path, monkeypa
     submit_with(tmp_path, monkeypatch, sbatch, partition="mine")
 
 
+@pytest.mark.parametrize("end", [KeyboardInterrupt, UserError])
+def test_a_job_whose_sbatch_gave_no_answer_leaves_the_queue_with_its_folder(tmp_path, monkeypatch, end):
+    asked = []
+
+    def run(command, **_):
+        asked.append(command)
+        if command[0] == "sbatch":
+            raise end
+        rows = f"6|PENDING|N/A|None|/another/job\n7|PENDING|N/A|None|{tmp_path}/jobs/job\n"
+        return subprocess.CompletedProcess(command, 0, rows.encode())
+
+    with pytest.raises(end):
+        submit_with(tmp_path, monkeypatch, run)
+    assert asked[-1] == ["scancel", "7"] and not (tmp_path / "jobs/job").exists()
+
+
 def test_the_table_is_no_part_of_the_image():
     assert without_manifest_table(f"{HEAD}\n[tool.rayflake.slurm]\nnodes = 2\n".encode()) == HEAD.encode()
 

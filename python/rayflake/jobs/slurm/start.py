@@ -19,7 +19,7 @@ from rayflake.jobs.ray_api import on_node
 from rayflake.jobs.record import Place, Record
 from rayflake.jobs.request import Request
 from rayflake.jobs.slurm.code import store_code
-from rayflake.jobs.slurm.commands import require_slurm, slurm
+from rayflake.jobs.slurm.commands import queue, require_slurm, slurm
 from rayflake.jobs.slurm.folders import JobFolder, SharedFolder, StagedImage
 from rayflake.jobs.slurm.script import ON_NODE, flags_of, home_of, script_of, warning_seconds
 from rayflake.model.kinds import KINDS
@@ -150,7 +150,13 @@ def start_job(request: Request, place: Place) -> Record:
         flags = flags_of(request.choices, request.name, job.path)
         try:
             number = slurm("sbatch", "--parsable", *flags, job.script).strip().partition(";")[0]
-        except UserError as error:
+        except BaseException as error:
+            # Slurm may have the job all the same, and the next of this name would share its folder.
+            with suppress(UserError):
+                if (queued := queue(request.name).get(job.path)) and not queued.has_ended:
+                    slurm("scancel", queued.id)
+            if not isinstance(error, UserError):
+                raise
             raise UserError(
                 f"{error}\n`sinfo -Nl` shows the nodes. {request.choices.where} has the settings."
             ) from None
