@@ -1,11 +1,13 @@
 """What a job under Slurm needs before and after it runs. tests/e2e/test_slurm.py has the real Slurm."""
 
 import io
+import os
 import subprocess
 import tarfile
 from types import SimpleNamespace
 
 import pytest
+import urllib3
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,7 +21,8 @@ from rayflake.jobs.rerunning import place_to_rerun
 from rayflake.jobs.slurm import commands, start
 from rayflake.jobs.slurm.code import store_code
 from rayflake.jobs.slurm.commands import Queued
-from rayflake.jobs.slurm.folders import SharedFolder, StagedImage
+from rayflake.jobs.slurm.folders import JobFolder, SharedFolder, StagedImage
+from rayflake.jobs.slurm.job import SlurmJob
 from rayflake.jobs.slurm.on_node.node import resource_flags
 from rayflake.jobs.slurm.reasons import outcome, why_it_waits
 from rayflake.jobs.slurm.script import script_of
@@ -132,6 +135,22 @@ def test_a_job_whose_sbatch_gave_no_answer_leaves_the_queue_with_its_folder(tmp_
     with pytest.raises(end):
         submit_with(tmp_path, monkeypatch, run)
     assert asked[-1] == ["scancel", "7"] and not (tmp_path / "jobs/job").exists()
+
+
+def test_the_token_never_goes_to_the_login_nodes_proxy(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"http_proxy": "http://proxy.test:3128"})
+    (tmp_path / "tries/7.0").mkdir(parents=True)
+    (tmp_path / "tries/7.0/head").write_text('{"dashboard": "http://node.test:20000"}')
+    asked = []
+
+    def urlopen(pool, *_, **__):
+        asked.append(pool.host)
+        raise urllib3.exceptions.HTTPError
+
+    monkeypatch.setattr(urllib3.HTTPConnectionPool, "urlopen", urlopen)
+    with pytest.raises(UserError):
+        SlurmJob(JobFolder(tmp_path)).api().job("job")
+    assert asked == ["node.test"]
 
 
 def test_the_table_is_no_part_of_the_image():
