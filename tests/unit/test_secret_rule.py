@@ -14,7 +14,7 @@ from rayflake_core.errors import UserError
 from rayflake_core.secrets import cleared, rule_set
 from rayflake_core.secrets.cleared import Cleared
 from rayflake_core.secrets.randomness import random_runs
-from rayflake_core.secrets.rule import secret_in
+from rayflake_core.secrets.rule import secret_in, secret_in_command
 from rayflake_core.secrets.scanners import rules_for, scanner_of
 from support.made_up_tokens import made_up_token
 from support.projects import write_files
@@ -69,6 +69,22 @@ def test_a_file_a_setting_and_a_manifest_agree_and_none_shows_the_secret(text, t
 def test_a_variables_name_gives_a_plain_password_away(setting, tmp_path):
     with pytest.raises(UserError, match="holds a secret, to judge by its name"):
         load(tmp_path, setting)
+
+
+@pytest.mark.parametrize(
+    ("command", "has_secret"),
+    [
+        ('DB_PASSWORD="my horse 77" ./load', True),
+        ("OPTIONS='A=1 DB_PASSWORD=hunter2' ./load", True),
+        ("HF_TOKEN=`cat /run/token` ./load", False),
+        ("(export HF_TOKEN=$1)&&./load", False),
+        ("GOOGLE_APPLICATION_CREDENTIALS=$HOME/key.json ./load", False),
+        ("GOOGLE_APPLICATION_CREDENTIALS=keys/a.json ./load", False),
+        ('grep "HF_TOKEN=" "a file"; echo "HF_TOKEN="; ./load "it"', False),
+    ],
+)
+def test_a_commands_variable_is_read_as_the_shell_reads_it(command, has_secret):
+    assert bool(secret_in_command(command)) == has_secret
 
 
 def test_variables_that_are_only_named_like_secrets_are_let_through(tmp_path):

@@ -14,7 +14,9 @@ _DOUBTFUL_NAME = re.compile(r"(?:^|_)(?:KEY|PASS|PWD|PAT)$", re.I)
 _OF_A_TOKENIZER = re.compile(r"(?:^|[_.-])(?:PAD|[BE]OS|UNK|SEP|CLS|MASK|STOP|START|END)_TOKEN$", re.I)
 _RANDOM = re.compile(r"(?=[A-Za-z+/]{0,15}[0-9])[A-Za-z0-9+/]{16}")
 # A switch, a small number or a file.
-_HARMLESS = re.compile(r"(?i:true|false|yes|no|on|off)|[0-9]{1,5}|(?:~|\.|/[\w.-]+)(?:/[\w.-]+)*/[\w.-]{1,23}")
+_HARMLESS = re.compile(
+    r"(?i:true|false|yes|no|on|off)|[0-9]{1,5}|(?:~|\.|/[\w.-]+)(?:/[\w.-]+)*/[\w.-]{1,23}|[\w./~-]+\.json"
+)
 
 _ASSIGNED = re.compile(rb"""%b[\\"'\]]{0,3} ?(?:: str )?[=:] ?(?P<quote>\\?["'])?\Z""" % _SECRET.encode(), re.I)
 _NAME_LENGTH = 32

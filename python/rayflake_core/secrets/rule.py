@@ -12,7 +12,10 @@ from rayflake_core.secrets.shapes import holds_private_key, tokens_in
 
 PRIVATE_KEY = "a private key"
 UTF16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
-_SHELL_VARIABLE = re.compile(r"""(?<![\w-])([A-Z][A-Z0-9_]*)=["']?([^\s"';]*)""")
+# It only looks at the value, which may set another. One that starts with `$` or a backtick is not in the command.
+_SHELL_VARIABLE = re.compile(
+    r"""(?<![\w-])([A-Z][A-Z0-9_]*)=(?!["']?[$`])(?=(?:"(\w[^"]*)"|'(\w[^']*)'|["']?([^\s"';]*)))"""
+)
 _START_OF_TEXT = 8192
 
 
@@ -69,7 +72,7 @@ def secret_in_variable(name: str, value: str) -> str | None:
 
 def variables_in_command(command: str) -> Iterator[tuple[str, str]]:
     """Those that a shell command sets, and last the whole command, with no name."""
-    yield from _SHELL_VARIABLE.findall(command)
+    yield from ((name, "".join(value)) for name, *value in _SHELL_VARIABLE.findall(command))
     yield "", command
 
 
