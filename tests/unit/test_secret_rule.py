@@ -25,6 +25,8 @@ ANYWHERE = [
     *map(made_up_token, ["openai", "openai-like", "anthropic", "gitlab", "hugging-face", *OF_THE_RULE_SET]),
     *(f"{scheme}://me:{password}@db.test/a" for scheme in ("postgresql", "x+y") for password in (PASSWORD, "hunter2")),
     "redis://:hunter2@cache:6379",
+    "https://me@corp.test:hunter2@index.test/simple",
+    "jdbc:postgresql://db.test/a?user=me&password=hunter2",
     f"uv pip install --index corp=https://me:{PASSWORD}@index.test/simple six",
     f"git clone https://oauth2:{PASSWORD}@git.test/a.git",
     f"https://{PASSWORD}@git.test/a.git",
@@ -115,6 +117,12 @@ def test_in_a_file_a_random_value_beside_such_a_name_counts(line):
         f"ssh://{PASSWORD}@host.test",
         f'token="{PASSWORD}..."',
         "ssh://git@host.test:22/a.git@v1",
+        "git+ssh://git@host.test:a.git@v1",
+        "[Our meeting](https://meet.test/1?password=open2all)",
+        *(
+            f"mysql://host.test/a?password={rest}"
+            for rest in ("{word}&b=1", '" + word', "%s", "$WORD", "$(cat a)", "secret).")
+        ),
         "token = self.DeepseekV3ForCausalLM2Bv7.next",
         'eos_token: "<|im_end|>"\npassword: hunter2',
         "pip install scikit-learn sk-video-with-a-rather-long-name-2",

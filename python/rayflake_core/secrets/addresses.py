@@ -9,9 +9,14 @@ from rayflake_core.secrets.shapes import tokens_in
 # Printable signs alone, since any bytes turn up in a model's weights. What follows is a host, not an image's digest.
 _LOGIN = re.compile(
     rb"://([\w!$%&(-.;->\[\]^{-~]{0,256})"
-    rb"(?::([\w!#-&(-.:-?\[\]^{-~]{0,2048}))?"
+    # A user may be a mail address.
+    rb"(?:(?:(?<!/git)@[\w.-]{1,256})?:([\w!#-&(-.:-?\[\]^{-~]{0,2048}))?"
     rb"@(?!sha\d+:)(?=([\w$\[{%<][\w.-]*))"
 )
+_PASSWORD_IN_QUERY = re.compile(rb"""password=(?<=[?&]password=)([^\0- "#&'),;\\`\x7f-\xff]{1,256})""")
+# A database's, since a README may have a meeting's link with its password.
+_END_OF_ADDRESS = re.compile(rb"(?<!http)(?<!https)://[!#-&(-~]*\Z")
+_LONGEST_ADDRESS = 512
 # A port, and what follows the address.
 _PORT = re.compile(rb"[0-9]{1,5}[?#,;)|]")
 _TOKEN = re.compile(rb"[\w-]{20,}")
@@ -33,6 +38,9 @@ def logins_in(content: bytes) -> Iterator[tuple[str, bytes]]:
         may_be_token = content.endswith((b"http", b"https"), 0, found.start()) and b"sentry" not in host
         if may_be_token and _TOKEN.fullmatch(user) and looks_random(user):
             yield "a token in an address", user
+    for found in _PASSWORD_IN_QUERY.finditer(content):
+        if _END_OF_ADDRESS.search(content, max(0, found.start() - _LONGEST_ADDRESS), found.start()):
+            yield "a password in an address", found[1]
 
 
 def without_query_secrets(text: str) -> str:

@@ -44,7 +44,7 @@ def _candidates(content: bytes, *, is_lock: bool) -> Iterator[tuple[str, bytes]]
 
 def _line_of(secret: bytes, content: bytes) -> int:
     # A short password may also stand elsewhere, as a word.
-    in_address = content.find(b":%b@" % secret)
+    in_address = max(content.find(form % secret) for form in (b":%b@", b"password=%b"))
     return content.count(b"\n", 0, in_address if in_address >= 0 else content.lower().find(secret.lower())) + 1
 
 
