@@ -1,5 +1,6 @@
 """One rule for secrets: what it finds, what it lets through, and that files, settings and manifests agree."""
 
+import base64
 import json
 import subprocess
 import sys
@@ -140,6 +141,12 @@ def test_the_rule_set_is_shown_all_but_a_few_in_a_hundred_of_what_it_would_find(
     known = [text for text in texts if scanner.scan(text)]
     assert len(known) > 250
     assert sum(not any(random_runs(text)) for text in known) <= 3
+
+
+@pytest.mark.parametrize("name", ["k", "ke", "key"])
+def test_a_secret_in_base64_has_its_line(name):
+    encoded = base64.b64encode(f"{name}={made_up_token('slack')} ".encode())
+    assert secret_in(b"a: 1\nb: %b\nc: 3\n" % encoded).line == 2
 
 
 def loads_the_rule_set(content, cache_home):

@@ -1,5 +1,6 @@
 """Whether a text holds a secret. A finding stops a command, so only a sure one counts. No result shows the secret."""
 
+import binascii
 import codecs
 import re
 from collections.abc import Iterator
@@ -43,9 +44,12 @@ def _candidates(content: bytes, *, is_lock: bool) -> Iterator[tuple[str, bytes]]
 
 
 def _line_of(secret: bytes, content: bytes) -> int:
-    # A short password may also stand elsewhere, as a word.
+    # A short password may also stand elsewhere, as a word. The rule set also looks into base64.
     in_address = max(content.find(form % secret) for form in (b":%b@", b"password=%b"))
-    return content.count(b"\n", 0, in_address if in_address >= 0 else content.lower().find(secret.lower())) + 1
+    at = in_address if in_address >= 0 else content.lower().find(secret.lower())
+    if at < 0:
+        at = max(content.find(binascii.b2a_base64(secret[start:], newline=False)[:-4]) for start in range(3))
+    return content.count(b"\n", 0, at) + 1
 
 
 def secret_in(content: bytes, *, is_lock: bool = False) -> Secret | None:
