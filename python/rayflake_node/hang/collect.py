@@ -1,6 +1,7 @@
 """Asking the ranks on this node where they stand."""
 
 import json
+import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -72,7 +73,9 @@ def _rank_at(file: Path, node: str, is_only_node: bool) -> Rank | None:
 
 
 def _cards() -> list[Path]:
-    return sorted(Path(rank_thread.folder()).glob("*.json"))
+    """Another user may have made the folder, and an answer is unpickled."""
+    cards = sorted((folder := Path(rank_thread.folder())).glob("*.json"))
+    return cards if cards and folder.lstat().st_uid == os.geteuid() else []
 
 
 def ranks_here(node: str, *, is_only_node: bool = False) -> list[Rank]:

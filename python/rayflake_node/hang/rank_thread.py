@@ -20,12 +20,15 @@ if TYPE_CHECKING:
 _C10D = "torch.distributed.distributed_c10d"
 _PR_SET_PTRACER, _ANY_PROCESS = 0x59616D61, -1
 _DAY, _REFUSED = 24 * 3600, 111
+# Under Slurm, a node's jobs share /dev/shm and Ray's first id, but each has its own folder here.
+_OF_A_SLURM_JOB = "/.rayflake/node"
 ASK_STATE, ASK_DUMP = b"s", b"d"
 
 
 def folder() -> str:
     """Writable even where the root is not."""
-    return f"/dev/shm/rayflake-ranks-{os.geteuid()}"
+    parent = _OF_A_SLURM_JOB if os.access(_OF_A_SLURM_JOB, os.W_OK) else "/dev/shm"
+    return f"{parent}/rayflake-ranks-{os.geteuid()}"
 
 
 def _stack(frame: "FrameType | None") -> "list[tuple[str, int, str]]":

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from rayflake_node.hang import rank_thread
+from rayflake_node.hang.collect import ranks_here
 from support.process import run
 from support.projects import write_files
 
@@ -59,3 +61,20 @@ print(hasattr(init_process_group, "__wrapped__"))
 """
     variables = {name: value for name, value in os.environ.items() if name != "RAYFLAKE_WITNESS"}
     assert run(sys.executable, "-c", script, cwd=tmp_path, env=variables).stdout == f"{is_watched}\n"
+
+
+def test_jobs_that_share_a_node_under_slurm_see_only_their_own_ranks(tmp_path, monkeypatch):
+    """They share /dev/shm, and each one's Ray gives it the same id."""
+    folders = set()
+    for job in ("one", "two"):
+        (tmp_path / job).mkdir()
+        monkeypatch.setattr(rank_thread, "_OF_A_SLURM_JOB", str(tmp_path / job))
+        folders.add(rank_thread.folder())
+    assert len(folders) == 2
+
+
+def test_the_doctor_trusts_no_folder_of_another_user(tmp_path, monkeypatch):
+    (tmp_path / "a.json").write_text("{}")
+    monkeypatch.setattr(rank_thread, "folder", lambda: str(tmp_path))
+    monkeypatch.setattr(os, "geteuid", lambda: tmp_path.stat().st_uid + 1)
+    assert ranks_here("node") == []
