@@ -18,7 +18,7 @@ from rayflake.jobs.outputs.choice import with_output
 from rayflake.jobs.record import Place, Record
 from rayflake.jobs.request import request_for
 from rayflake.jobs.rerunning import place_to_rerun
-from rayflake.jobs.slurm import commands, start
+from rayflake.jobs.slurm import clean, commands, start
 from rayflake.jobs.slurm.code import store_code
 from rayflake.jobs.slurm.commands import Queued
 from rayflake.jobs.slurm.folders import JobFolder, SharedFolder, StagedImage
@@ -151,6 +151,13 @@ def test_the_token_never_goes_to_the_login_nodes_proxy(tmp_path, monkeypatch):
     with pytest.raises(UserError):
         SlurmJob(JobFolder(tmp_path)).api().job("job")
     assert asked == ["node.test"]
+
+
+def test_clean_frees_the_base_that_a_killed_submit_left_half_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(clean, "queue", dict)
+    (tmp_path / "bases").mkdir()
+    (tmp_path / "bases/.rayflake-0f.partial").write_bytes(bytes(5))
+    assert clean.free_bases(tmp_path, dry_run=False) == (5, 0) and not list(tmp_path.glob("bases/*"))
 
 
 def test_the_table_is_no_part_of_the_image():

@@ -33,7 +33,8 @@ def free_bases(folder: Path, *, dry_run: bool) -> tuple[int, int]:
         jobs, rows = shared.jobs(), queue()
         needed = {job.image().base for job in jobs if job.path in rows and not rows[job.path].has_ended}
         needed |= {piece for job in jobs for piece in job.image().code}
-        bases = [file for kind in ("sif", "sqsh") for file in shared.bases.glob(f"base-*.{kind}")]
+        # A writer that was killed leaves the last kind.
+        bases = [file for name in ("base-*.sif", "base-*.sqsh", ".*.partial") for file in shared.bases.glob(name)]
         unneeded = [file for file in (*bases, *shared.code.iterdir()) if file.name not in needed]
         freed, left = (sum(file.stat().st_size for file in each) for each in (unneeded, set(bases) - set(unneeded)))
         for file in () if dry_run else unneeded:
