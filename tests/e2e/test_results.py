@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -87,6 +88,19 @@ def test_with_no_storage_a_workers_checkpoint_is_saved_before_the_cluster_goes(n
     assert "-worker-" in (folder / "host.txt").read_text()
     assert (folder / "ray_results/old.txt").read_text() == "kept\n"
     assert_refused(user.rayflake("shell", "plain", "--", "true"), "is gone")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP])
+def test_the_results_are_saved_although_submit_was_ended(node, user, ending):
+    name = ending.name.lower()
+    script = "echo begun; sleep 15; echo kept >$RAYFLAKE_OUTPUT/model.txt"
+    with user.following("submit", f"--name={name}", "--", "sh", "-c", script) as following:
+        following.wait_for("begun\n", "stdout")
+        os.killpg(following.process.pid, ending)
+        assert following.finish() != 0
+    node.wait_for("the cluster to go", lambda: not node.get("rayclusters", TEAM)["items"])
+    folder = user.project / user.rayflake("download", name, check=True).stdout.strip()
+    assert (folder / "model.txt").read_text() == "kept\n"
 
 
 def test_a_running_job_can_be_entered_and_diagnosed_and_stop_saves_its_results(node, user, tmp_path):

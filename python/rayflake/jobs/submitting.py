@@ -11,6 +11,7 @@ from rayflake.jobs.kuberay.kubectl import NoKubectl
 from rayflake.jobs.manifests.choices import TABLE
 from rayflake.jobs.outputs.choice import with_output
 from rayflake.jobs.outputs.saving import needs_saving, save_at_the_end
+from rayflake.jobs.outputs.standby import standing_by
 from rayflake.jobs.ownership import belongs_to
 from rayflake.jobs.places import runner_at
 from rayflake.jobs.record import Place
@@ -54,14 +55,19 @@ def submit(request: Request, place: Place, stream: BinaryIO) -> Report:
         say(f"Submitted the job {(name := record.name)}, with {record.image}")
         if not request.waits:
             return Report(name, "waiting", record.image, record.commit)
+        ends_with_its_cluster = needs_saving(record) and not place.is_running_cluster
+        if ends_with_its_cluster:
+            stack.enter_context(standing_by(record))
         try:
             report = follow(runner, record, stream, is_submitter=True)
-        except (KeyboardInterrupt, OSError, UserError) as error:
-            # A refused login's own text says so.
-            if not isinstance(error, UserError):
-                say(f"The job goes on. `rayflake logs -f {name}` follows it, and `rayflake stop {name}` ends it.")
-            if needs_saving(record) and not place.is_running_cluster:
+        except (KeyboardInterrupt, OSError):
+            say(f"The job goes on. `rayflake logs -f {name}` follows it, and `rayflake stop {name}` ends it.")
+            if ends_with_its_cluster:
+                say("It has no `storage`. Keep this machine on and logged in, and it saves the results at the end.")
+            raise
+        except UserError:
+            if ends_with_its_cluster:
                 warn(f"{name} has no `storage`, so its results are lost unless `logs -f` or `stop` runs when it ends.")
             raise
-    save_at_the_end(record, report)
+        save_at_the_end(record, report)
     return report

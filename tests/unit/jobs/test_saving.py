@@ -1,9 +1,13 @@
 """A job with no `storage` loses nothing unawares. A stand-in is its cluster, and a folder its nodes."""
 
 import json
+import os
+import select
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
+from unittest.mock import Mock
 
 import pytest
 from msgspec import structs
@@ -15,7 +19,7 @@ from rayflake.jobs.job import Gone, Unreachable
 from rayflake.jobs.kuberay.cluster import RayCluster
 from rayflake.jobs.kuberay.kubectl import LoggedOut
 from rayflake.jobs.manifests.choices import project_to_deploy
-from rayflake.jobs.outputs import download, on_cluster, saving
+from rayflake.jobs.outputs import download, on_cluster, saving, standby
 from rayflake.jobs.outputs.on_cluster import OnCluster
 from rayflake.jobs.ray_api.client import JobInfo
 from rayflake.jobs.record import Place, Record, now
@@ -156,13 +160,58 @@ def test_a_head_that_is_not_ready_may_still_run_jobs(monkeypatch, answers):
         RayCluster(DEV, Pods(ready="False")).check_may_end({"metadata": {}}, None, force=False)
 
 
-@pytest.mark.parametrize("fault", [KeyboardInterrupt, BrokenPipeError, LoggedOut])
-def test_submit_warns_of_the_results_however_it_stops_following(cluster, capsys, tmp_path, fault):
-    def follow(log, *, may_end_it):
-        raise fault
+def submitted_until(fault, cluster, tmp_path, monkeypatch):
+    """Returns whether a process took over. It only notes the job's name."""
 
-    cluster.start, cluster.follow = lambda request: cluster.add(request.name, OWN), follow
+    def follow(log, *, may_end_it):
+        if fault:
+            raise fault
+        return cluster.report()
+
+    os.mkfifo(pipe := tmp_path / "taken")
+    monkeypatch.setattr(standby, "_START", f"import sys; open({str(pipe)!r}, 'w').write(sys.argv[2])")
+    cluster.start, cluster.follow = lambda request: cluster.add("first", OWN), follow
     request = request_for(project_to_deploy(tmp_path / "project", None), ["true"], {}, ImageFlags(), OWN, waits=True)
-    with pytest.raises(fault):
-        submit(request, OWN, None)
-    assert "its results are lost unless" in capsys.readouterr().err
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as taken:
+        with pytest.raises(fault) if fault else nullcontext():
+            submit(request, OWN, None)
+        return bool(select.select([taken], [], [], 30 if fault else 1)[0]) and taken.read() == "first"
+
+
+@pytest.mark.parametrize("fault", [None, KeyboardInterrupt, BrokenPipeError, LoggedOut])
+def test_a_process_takes_over_however_submit_stops_early(cluster, capsys, tmp_path, monkeypatch, fault):
+    assert submitted_until(fault, cluster, tmp_path, monkeypatch) == bool(fault)
+    assert ("its results are lost unless" in capsys.readouterr().err) == (fault is LoggedOut)
+
+
+def test_that_process_outlasts_a_lost_connection_and_saves_at_the_end(cluster, monkeypatch):
+    answers = [Report("first", "running"), Unreachable("no route"), Gone("404"), Report("first", "succeeded")]
+
+    def report():
+        if isinstance(answer := answers.pop(0), UserError):
+            raise answer
+        return answer
+
+    record = cluster.add("first", OWN)
+    cluster.report, cluster.record_of = report, cluster.jobs.get
+    monkeypatch.setattr(standby, "_PAUSE_S", 0)
+    standby.take_over("first")
+    assert (answers, saving.is_saved_whole(record)) == ([], True)
+
+
+@pytest.mark.parametrize("fault", [Gone('rayjobs.ray.io "first" not found'), LoggedOut("log in")])
+def test_that_process_ends_where_waiting_cannot_help(cluster, monkeypatch, fault):
+    cluster.add("first", OWN)
+    cluster.record_of = Mock(side_effect=fault)
+    monkeypatch.setattr(standby, "_PAUSE_S", None)
+    standby.take_over("first")
+    cluster.record_of.assert_called_once()
+
+
+def test_a_second_copy_waits_for_the_first(cluster):
+    record = cluster.add("first", OWN)
+    with ThreadPoolExecutor() as pool:
+        with saving.one_copy_at_a_time(record):
+            second = pool.submit(saving.save_results, record, has_ended=True)
+            assert not wait([second], timeout=1).done
+        assert (second.result(), saving.is_saved_whole(record)) == (None, True)

@@ -53,6 +53,11 @@ def look_into(kubectl: Kubectl, snapshot: Snapshot, followed_s: float | None) ->
     return snapshot, report
 
 
+def is_deleted(name: str, error: UserError) -> bool:
+    """A proxy whose cluster is away for a moment answers 404 too, but not of this job."""
+    return f'"{name}" not found' in str(error)
+
+
 class RayJob:
     def __init__(self, kubectl: Kubectl, name: str) -> None:
         self._kubectl, self._name = kubectl, name
@@ -116,9 +121,8 @@ class RayJob:
                 except LoginRefused:
                     notices.now(["Kubernetes does not take your login. The job goes on; trying again."])
                 except (Unreachable, Gone) as error:
-                    # A proxy whose cluster is away for a moment answers 404 too, but not of this job.
-                    is_deleted = f'"{self._name}" not found' in str(error)
-                    if isinstance(error, Gone) and (is_deleted or time.monotonic() - answered > FOR_AN_OBJECT_S):
+                    has_lasted = time.monotonic() - answered > FOR_AN_OBJECT_S
+                    if isinstance(error, Gone) and (has_lasted or is_deleted(self._name, error)):
                         raise
                     notices.now(["The connection to Kubernetes is lost. The job goes on; trying again."])
                 time.sleep(min(_SHORTEST_PAUSE_S + (time.monotonic() - begun) / 120, _LONGEST_PAUSE_S))

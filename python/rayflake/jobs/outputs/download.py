@@ -10,7 +10,7 @@ from rayflake.jobs.inside.access import inside_of
 from rayflake.jobs.job import Gone, NeverRan, Unreachable
 from rayflake.jobs.outputs.files import File, Folder, Source, copy_files, results_in
 from rayflake.jobs.outputs.on_cluster import OnCluster, Run
-from rayflake.jobs.outputs.saving import is_saved_whole, on_its_nodes, saved_folder
+from rayflake.jobs.outputs.saving import is_saved_whole, on_its_nodes, one_copy_at_a_time, saved_folder
 from rayflake.jobs.outputs.volume import reader_of_volume
 from rayflake.jobs.places import job_of, runner_at
 from rayflake.jobs.record import Record
@@ -30,6 +30,7 @@ def _in_bucket(folder: str) -> Source:
 
 def _on_nodes(record: Record, stack: ExitStack) -> Source:
     saved = saved_folder(record)
+    stack.enter_context(one_copy_at_a_time(record))
     if is_saved_whole(record):
         return Folder(saved)
     try:

@@ -1,9 +1,10 @@
 """With no `storage`, a job's results end with its cluster. So they are saved to this machine first."""
 
+import fcntl
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from rayflake.deploy.storage import NONE, is_on_nodes
@@ -41,6 +42,19 @@ def is_saved_whole(record: Record) -> bool:
     return _receipt(record).exists() and (saved_folder(record).is_dir() or not _receipt(record).stat().st_size)
 
 
+@contextmanager
+def one_copy_at_a_time(record: Record) -> Iterator[None]:
+    """Of two at once, the first to end would let the cluster go under the other."""
+    folder = saved_folder(record)
+    with ExitStack() as stack:
+        # The copy itself reports a home that can't be written.
+        with suppress(OSError):
+            # The results may hold anything.
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            fcntl.flock(stack.enter_context(folder.with_name(f".{folder.name}.lock").open("ab")), fcntl.LOCK_EX)
+        yield
+
+
 def on_its_nodes(record: Record, inside: Inside) -> OnCluster:
     # Other jobs have the same home.
     since = record.age_key if record.place.is_running_cluster else 0
@@ -65,8 +79,6 @@ def _save(record: Record, inside: Inside, has_ended: bool) -> str | None:
     """Returns what was left out."""
     source, folder = on_its_nodes(record, inside), saved_folder(record)
     files = results_in(source)
-    # They may hold anything.
-    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if chosen := newest_that_fit(files, MOST_SAVED):
         copy_files(source, chosen, folder, "Saving the job's results")
         say(f"Saved the job's results in {folder}: {in_words(chosen)}. `rayflake download {record.title}` copies them.")
@@ -87,10 +99,7 @@ def _save_or_explain(record: Record, inside: Inside, has_ended: bool) -> str | N
     return None
 
 
-def save_results(record: Record, *, has_ended: bool) -> str | None:
-    """Returns what the user must be told if any are left behind. Raises Gone where the cluster is."""
-    if not needs_saving(record) or is_saved_whole(record):
-        return None
+def _save_while_held(record: Record, has_ended: bool) -> str | None:
     with inside_of(record) as inside, inside.held() as stay:
 
         def with_a_last_chance(problem: str) -> str:
@@ -104,6 +113,14 @@ def save_results(record: Record, *, has_ended: bool) -> str | None:
                 warn(with_a_last_chance("the job's results are not all saved."))
             raise
         return problem and with_a_last_chance(problem)
+
+
+def save_results(record: Record, *, has_ended: bool) -> str | None:
+    """Returns what the user must be told if any are left behind. Raises Gone where the cluster is."""
+    if not needs_saving(record):
+        return None
+    with one_copy_at_a_time(record):
+        return None if is_saved_whole(record) else _save_while_held(record, has_ended)
 
 
 def save_or_warn(record: Record, *, has_ended: bool) -> None:
