@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from rayflake_node.hang import rank_thread
 from rayflake_node.in_job import NAME_VARIABLE
 
 
@@ -38,8 +39,8 @@ class Stop(NamedTuple):
 
 
 def _folder() -> Path:
-    """Writable even where the root is not."""
-    return Path(f"/dev/shm/rayflake-breakpoints-{os.geteuid()}")
+    """Beside that of the ranks, which is writable even where the root is not, and under Slurm is the job's own."""
+    return Path(rank_thread.folder()).with_name(f"rayflake-breakpoints-{os.geteuid()}")
 
 
 def _rays_job() -> str | None:

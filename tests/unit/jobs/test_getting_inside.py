@@ -12,6 +12,8 @@ from rayflake.cli import COMMANDS
 from rayflake.jobs.inside.dashboard import Dashboard
 from rayflake.jobs.ray_api.client import RayApi, Token
 from rayflake_core.command_line import make_parser
+from rayflake_node.hang import rank_thread
+from rayflake_node.in_job.breakpoints import listening, stops_here
 from support.documented import ROOT
 from support.projects import write_files
 
@@ -123,3 +125,11 @@ def test_a_breakpoint_waits_for_pdb_and_outlasts_a_lost_connection(start_task):
 
 def test_whoever_chooses_a_debugger_of_rays_keeps_it(start_task):
     assert start_task(RAY_DEBUG="1").communicate(timeout=60) == ("debugpy\nloss is 1\n", "")
+
+
+def test_jobs_that_share_a_node_under_slurm_see_only_their_own_breakpoints(tmp_path_factory, monkeypatch):
+    monkeypatch.setattr(rank_thread, "_OF_A_SLURM_JOB", str(tmp_path_factory.mktemp("a")))
+    with listening("task.py:1") as (stop, _), monkeypatch.context() as other:
+        assert stop in stops_here()
+        other.setattr(rank_thread, "_OF_A_SLURM_JOB", str(tmp_path_factory.mktemp("b")))
+        assert stops_here() == []
