@@ -113,11 +113,13 @@ class RayApi:
         url: Callable[[], str],
         tokens: Callable[[], Iterable[Token]],
         on_loss: Callable[[], None] = lambda: None,
+        *,
+        uses_proxy: bool = True,
     ) -> None:
         """`tokens` is asked only once the server wants one, and again when it no longer takes that one."""
         self.name, self._url, self._tokens, self._on_loss = name, url, tokens, on_loss
         self._token: Token | None = None
-        self._pool: urllib3.PoolManager | None = None
+        self._pool = None if uses_proxy else urllib3.PoolManager()
 
     def _send(
         self, token: Token | None, method: str, path: str, body: bytes | None, **options: Any

@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import urllib3
 from msgspec import structs
 
 from rayflake.jobs.console import Log, Notices
@@ -55,14 +54,6 @@ def report_of(folder: JobFolder, queued: Queued | None) -> Report:
     texts = {name: file.read_text(errors="replace") for name, file in notes.items() if not name.startswith(".")}
     state, status, reasons = outcome(queued, texts, log := _tail_of(folder.log))
     return with_failure(structs.replace(report, state=state, exit_code=status, reasons=reasons), log)
-
-
-class _HeadsApi(RayApi):
-    """A login node's proxy leads out of the cluster, and must not see the token."""
-
-    def __init__(self, url: str, token: Path) -> None:
-        super().__init__(url, lambda: url, lambda: [token_from(str(token), token.read_bytes())])
-        self._pool = urllib3.PoolManager()
 
 
 class SlurmJob:
@@ -130,7 +121,9 @@ class SlurmJob:
     def api(self) -> RayApi:
         if not (head := self.folder.notes().get("head")):
             raise Gone(f"{self.name} has no Ray now.")
-        return _HeadsApi(json.loads(head.read_text())["dashboard"], self.folder.path / "token")
+        url, token = json.loads(head.read_text())["dashboard"], self.folder.path / "token"
+        # A login node's proxy leads out of the cluster, and must not see the token.
+        return RayApi(url, lambda: url, lambda: [token_from(str(token), token.read_bytes())], uses_proxy=False)
 
     def hang(self) -> dict[str, object]:
         return ApiJob(self.api(), self.name).hang()
