@@ -2,13 +2,18 @@
 
 import io
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
+import pytest
+import urllib3
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayflake.jobs.console import Log
+from rayflake.jobs.job import Gone
 from rayflake.jobs.kuberay.pod_log import JobsLines, StampedLines
-from rayflake.jobs.ray_api.job import Position
+from rayflake.jobs.ray_api.client import RayApi
+from rayflake.jobs.ray_api.job import ApiJob, Position
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 OPENING = b"Running entrypoint for job tune: python train.py\n"
@@ -52,3 +57,23 @@ def test_a_second_submitter_repeats_nothing_and_a_retry_is_shown_whole():
         for line in (OPENING, *printed):
             lines.take(line)
     assert shown.getvalue() == b"1\n2\n1\n"
+
+
+def test_a_proxys_404_is_no_lost_job_until_it_lasts(monkeypatch):
+    def follow(words, seconds):
+        pauses = []
+
+        def answer(*_, **__):
+            if sum(pauses) < seconds:
+                return urllib3.HTTPResponse(words, status=404)
+            return urllib3.HTTPResponse(b'{"status": "SUCCEEDED", "entrypoint": "true"}', status=200)
+
+        clock = SimpleNamespace(sleep=pauses.append, monotonic=lambda: sum(pauses))
+        monkeypatch.setattr("rayflake.jobs.ray_api.job.time", clock)
+        monkeypatch.setattr(RayApi, "_send", answer)
+        return ApiJob(RayApi("dev", str, list), "tune").follow(Log(), may_end_it=True)
+
+    assert follow(b"404 page not found", 30).state == "succeeded"
+    for words, seconds in ((b"404 page not found", 900), (b"Job tune does not exist", 30)):
+        with pytest.raises(Gone):
+            follow(words, seconds)

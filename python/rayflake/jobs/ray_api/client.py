@@ -27,6 +27,10 @@ class TokenRefused(UserError):
     """Waiting will not help."""
 
 
+class NotFound(Gone):
+    """A 404. A proxy whose cluster is away for a moment gives one too."""
+
+
 class Token(NamedTuple):
     text: str
     # For people.
@@ -155,7 +159,7 @@ class RayApi:
                 "Give the address of the dashboard itself, as through `kubectl port-forward` or `ssh -L`."
             )
         if reply.status >= 300:
-            kind = Gone if reply.status == 404 else Unreachable if reply.status >= 500 else UserError
+            kind = NotFound if reply.status == 404 else Unreachable if reply.status >= 500 else UserError
             words = reply.data.decode(errors="replace").strip().rpartition("\n")[2][:500]
             raise kind(f"{self.name} answered {reply.status}: {words}")
         return reply

@@ -10,7 +10,8 @@ from rayflake.jobs.console import Log, Notices
 from rayflake.jobs.failure import with_failure
 from rayflake.jobs.job import COMMIT_KEY, HANG_COMMAND, IMAGE_KEY, Gone, Unreachable, is_rays_own, verdict_in
 from rayflake.jobs.kuberay.kubectl import LoggedOut
-from rayflake.jobs.ray_api.client import JobInfo, RayApi, TokenRefused, chunks_of
+from rayflake.jobs.kuberay.patience import FOR_AN_OBJECT_S
+from rayflake.jobs.ray_api.client import JobInfo, NotFound, RayApi, TokenRefused, chunks_of
 from rayflake.jobs.report import Reason, Report, State
 from rayflake_core.errors import UserError
 
@@ -105,6 +106,7 @@ class ApiJob:
         position, notices, begun = Position(log), Notices(), time.monotonic()
         reader: threading.Thread | None = None
         faults: list[OSError] = []
+        answered = begun
 
         def stream(info: JobInfo) -> None:
             try:
@@ -117,6 +119,7 @@ class ApiJob:
             waited = time.monotonic() - begun
             try:
                 report = report_of(self._name, info := self._info())
+                answered = time.monotonic()
                 if report.has_ended:
                     if not self._finish(info, position):
                         log.lose_the_end(self._name)
@@ -124,7 +127,11 @@ class ApiJob:
                 notices.now(report.reasons if waited > _SLOW_START_S else [])
                 if info.driver_node_id and not (reader and reader.is_alive()):
                     (reader := threading.Thread(target=stream, args=(info,), daemon=True)).start()
-            except Unreachable:
+            except (Unreachable, NotFound) as error:
+                # Ray's own 404 names the job, and a proxy's does not.
+                is_forgotten = f"Job {self._name} does not exist" in str(error)
+                if isinstance(error, NotFound) and (is_forgotten or time.monotonic() - answered > FOR_AN_OBJECT_S):
+                    raise
                 notices.now([f"The connection to {self._api.name} is lost. The job goes on; trying again."])
                 time.sleep(1)
             except (TokenRefused, LoggedOut) as error:
