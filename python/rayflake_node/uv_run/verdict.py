@@ -13,7 +13,7 @@ from rayflake_node.uv_run.line import Line
 from rayflake_node.uv_run.projects import Project, locked, name_at, project_around, text_of
 from rayflake_node.uv_run.scripts import inline_metadata, script_of
 
-_PYTHON_REQUEST = re.compile(r"(?:c?python|cp)?[@-]?([<>=!~].*|\d+(?:\.\d+){0,2})?", re.IGNORECASE)
+_PYTHON_REQUEST = re.compile(r"(?:c?python|cp|pypy)?[@-]?([<>=!~].*|\d+(?:\.\d+){0,2})?(?:[-+].*)?", re.IGNORECASE)
 
 
 class Verdict(NamedTuple):
@@ -97,7 +97,8 @@ def judge(line: Line, folder: Path, holdings: Holdings, standard_input: str | No
     if not (start := (folder / line.value("--project")).resolve()).exists():
         return Verdict(f"--project names {start}, which does not exist.")
     project = project_around(start.parent if start.is_file() else start)
-    problems = list(_python_problem("the command", line.value("--python"), holdings))
+    # A path leads to the image's folder of programs, where the name says the version.
+    problems = list(_python_problem("the command", line.value("--python").rpartition("/")[2], holdings))
     script = script_of(line, folder) or Path("the script")
     stated = inline_metadata(text_of(script) if script.is_absolute() else standard_input or "", script)
     if stated is not None:

@@ -119,6 +119,11 @@ def test_what_it_cannot_know_is_left_to_the_image(check, text):
     assert check(text.replace("LINE", "uv run --extra plots train.py")) == ""
 
 
+def test_a_pythons_path_counts_only_if_it_is_the_images(check):
+    assert "asks for Python 3.9" in check("uv run --python /usr/bin/python3.9 train.py")
+    assert check("uv run --python /opt/old/bin/python3.9 --extra plots train.py") == ""
+
+
 def test_a_script_that_calls_itself_is_read_once():
     text = b"stage() { stage; ./me one; }; stage; bash ./me two; uv run train.py"
     assert [each.words[0] for each in commands_of("bash me", "/", {}, lambda _: text)].count("uv") == 1

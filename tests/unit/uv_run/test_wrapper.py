@@ -183,3 +183,10 @@ def test_options_are_read_back_and_the_commands_own_are_left_alone(options, argu
     words = [word for each in options for word in ([str(each)] if is_joined else each) if word is not None]
     line = parse(["run", *words, "train.py", *arguments], {})
     assert (line.options, line.command) == (tuple(options), ("train.py", *arguments))
+
+
+def test_another_python_is_refused_however_it_is_named(image_uv, root):
+    for name in ("3.9", f"{root}/usr/bin/python3.9", "cpython-3.9.1-linux-x86_64-gnu", "pypy@3.9"):
+        assert "asks for Python 3.9" in image_uv("run", "--python", name, "train.py").stderr, name
+    for name in ("python", "python3", f"python3.{sys.version_info.minor}"):
+        assert outcome(image_uv("run", "--python", f"{root}/usr/bin/{name}", "train.py")) == (0, "ran", "")

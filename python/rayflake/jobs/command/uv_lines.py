@@ -77,6 +77,9 @@ def _faults_of(
     """Each with whether it stops the command."""
     line = parse(command.words[1:], command.variables)
     folder = posixpath.join(command.folder, line.value("--directory"))
+    # As in the image, a Python in another folder is its owner's affair.
+    if posixpath.dirname(line.value("--python")) not in ("", "/usr/bin", "/bin"):
+        return
     # The command's folder is missing here if the job makes it.
     if is_left_to_uv(line) or (here := _in_code(folder)) is None or not (project.folder / here).is_dir():
         return
