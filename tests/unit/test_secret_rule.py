@@ -79,6 +79,8 @@ def test_a_variables_name_gives_a_plain_password_away(setting, tmp_path):
     [
         ('DB_PASSWORD="my horse 77" ./load', True),
         ("OPTIONS='A=1 DB_PASSWORD=hunter2' ./load", True),
+        *((f"{name}=hunter2 ./load", True) for name in ("DB_PASS", "MYSQL_PWD", "APP_SMTP_PASS", "PGPASS")),
+        ("NUM_PASS=two FIRST_PASS=forward LMDB_PASS=second DB_PASS=$OTHER OLD_PWD=runs ./load", False),
         ("HF_TOKEN=`cat /run/token` ./load", False),
         ("(export HF_TOKEN=$1)&&./load", False),
         ("GOOGLE_APPLICATION_CREDENTIALS=$HOME/key.json ./load", False),

@@ -8,7 +8,9 @@ from rayflake_core.secrets.randomness import looks_random, random_runs
 
 # By its last word: TOKENIZERS_PARALLELISM, MAX_TOKENS and HF_TOKEN_PATH hold none.
 _SECRET = r"(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|(?:API|ACCESS|SECRET|PRIVATE)[_-]?KEY)"
-_SECRET_NAME = re.compile(f"{_SECRET}$", re.I)
+# After these, PASS and PWD can only be short for a password.
+_HAS_A_LOGIN = "DB|DATABASE|PG|POSTGRES(?:QL)?|MYSQL|MARIADB|MONGO(?:DB)?|REDIS|SMTP|E?MAIL|S?FTP|SSH|PROXY|ADMIN|LOGIN"
+_SECRET_NAME = re.compile(f"(?:{_SECRET}|(?:^|_)(?:{_HAS_A_LOGIN})_?(?:PASS|PWD))$", re.I)
 # CACHE_KEY and FIRST_PASS end so too, so the value must also look random.
 _DOUBTFUL_NAME = re.compile(r"(?:^|_)(?:KEY|PASS|PWD|PAT)$", re.I)
 _OF_A_TOKENIZER = re.compile(r"(?:^|[_.-])(?:PAD|[BE]OS|UNK|SEP|CLS|MASK|STOP|START|END)_TOKEN$", re.I)
