@@ -14,6 +14,7 @@ _SECRET_NAME = re.compile(f"(?:{_SECRET}|(?:^|_)(?:{_HAS_A_LOGIN})_?(?:PASS|PWD)
 # CACHE_KEY and FIRST_PASS end so too, so the value must also look random.
 _DOUBTFUL_NAME = re.compile(r"(?:^|_)(?:KEY|PASS|PWD|PAT)$", re.I)
 _OF_A_TOKENIZER = re.compile(r"(?:^|[_.-])(?:PAD|[BE]OS|UNK|SEP|CLS|MASK|STOP|START|END)_TOKEN$", re.I)
+_COUNT_OF_TOKENS = re.compile(r"(?:^|_)(?:MAX|MIN|NUM|PER)_(?:[A-Z]+_)?TOKEN=[0-9][0-9_.e-]{0,11}\Z", re.I)
 _RANDOM = re.compile(r"(?=[A-Za-z+/]{0,15}[0-9])[A-Za-z0-9+/]{16}")
 # A switch, a small number or a file.
 _HARMLESS = re.compile(
@@ -29,6 +30,8 @@ _LONG_WORD = re.compile(rb"(?=[A-Za-z]*[0-9])[A-Za-z0-9]{16,}")
 def is_secret_by_name(name: str, value: str) -> bool:
     """For a variable, whose value counts however plain it is."""
     if _HARMLESS.fullmatch(value) or _OF_A_TOKENIZER.search(name) or is_placeholder(value.encode(errors="replace")):
+        return False
+    if _COUNT_OF_TOKENS.search(f"{name}={value}"):
         return False
     return bool(_SECRET_NAME.search(name) or (_DOUBTFUL_NAME.search(name) and _RANDOM.search(value)))
 
