@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import tree_sitter_bash
@@ -80,6 +81,8 @@ class _Walk:
         else:
             value = ["".join(earlier[:1]) + (self._expander.joined(given) if given else "")]
         self.scope.variables[name] = value
+        if self.scope.exports_all:
+            self.scope.exported.add(name)
         return name
 
     def _perhaps(self, *nodes: Node) -> None:
@@ -116,7 +119,7 @@ class _Walk:
             case "declaration_command":
                 parts = node.named_children
                 names = [self._assign(each) if each.type == "variable_assignment" else text_of(each) for each in parts]
-                self.scope.exported.update(names if text_of(node).startswith("export") else ())
+                self.scope.exported.update(names if re.match(r"export|\w+ +-\w*x", text_of(node)) else ())
             case "unset_command":
                 for name in map(text_of, node.named_children):
                     self.scope.variables.pop(name, None)
@@ -145,7 +148,10 @@ class _Walk:
                 self.scope.folder = self._path(named[0]) if named else UNKNOWN
             case ["read" | "getopts" | "eval" | "shift" | "mapfile", *rest]:
                 self.scope.variables |= {name: [UNKNOWN] for name in rest}
-                self.scope.arguments = self.scope.arguments[:1] + [UNKNOWN] * 9
+                self.scope.forget_arguments()
+                self.scope.knows_its_variables &= words[0] != "eval"
+            case ["set", *rest]:
+                self._set(" ".join(rest))
             case ["source" | ".", name, *_]:
                 self.scope.knows_its_variables &= self._script(name, self.read(self._path(name)))
             case [name, *rest] if name in self.scope.functions and (inner := self._inside(f"{name}()")):
@@ -154,6 +160,15 @@ class _Walk:
                 self.scope.arguments = arguments
             case _:
                 own._start(words, own.scope.environment, place)
+
+    def _set(self, line: str) -> None:
+        options = re.sub(r"o \w+", lambda name: "a" if name[0] == "o allexport" else "o", line).split()
+        for option in options:
+            if not re.fullmatch(r"[-+]\w+", option):
+                self.scope.forget_arguments()
+                return
+            if "a" in option:
+                self.scope.exports_all = option[0] == "-"
 
     def _script(self, name: str, text: bytes | None) -> bool:
         if text is None or not (inner := self._inside(repr(text))):
@@ -200,5 +215,7 @@ def commands_of(
 ) -> list[Command]:
     """`read` gives a script's content by its absolute path, or None."""
     walk = _Walk(read, [], Scope(folder, {}, set(), []))
-    walk.new_shell("", command.encode(errors="replace"), ["bash"], variables)
+    # What is nested too deeply is left to the image's own check.
+    with suppress(RecursionError):
+        walk.new_shell("", command.encode(errors="replace"), ["bash"], variables)
     return walk.found

@@ -28,6 +28,8 @@ class Scope:
     functions: dict[str, Node] = field(default_factory=dict)
     # False once a file that can't be read may have set any variable.
     knows_its_variables: bool = True
+    # Under `set -a`.
+    exports_all: bool = False
 
     def copy(self) -> "Scope":
         return replace(
@@ -36,8 +38,14 @@ class Scope:
 
     def forget_changes_in(self, branch: "Scope") -> None:
         self.variables |= {name: [UNKNOWN] for name, new in branch.variables.items() if new != self.variables.get(name)}
+        self.exported |= branch.exported
+        if branch.arguments != self.arguments:
+            self.forget_arguments()
         self.folder = self.folder if branch.folder == self.folder else UNKNOWN
         self.knows_its_variables &= branch.knows_its_variables
+
+    def forget_arguments(self) -> None:
+        self.arguments = self.arguments[:1] + [UNKNOWN] * 9
 
     @property
     def environment(self) -> dict[str, str]:
@@ -97,11 +105,12 @@ class Expander:
         return self._expanded(node, is_quoted=True).replace(_SPLIT, " ")
 
     def words(self, nodes: list[Node]) -> list[str]:
-        """Empty ones are left out."""
+        """One that is empty in quotes keeps its place, as UNKNOWN."""
         text, end = "", None
         for node in nodes:
+            is_a_word = node.type in ("string", "raw_string") and "@" not in text_of(node)
             # The parser ends a word at a backslash that follows a quote.
-            text += _SPLIT * (node.start_byte != end) + self._expanded(node, is_quoted=False)
+            text += _SPLIT * (node.start_byte != end) + (self._expanded(node, is_quoted=False) or UNKNOWN * is_a_word)
             end = node.end_byte
         return list(filter(None, text.split(_SPLIT)))
 
