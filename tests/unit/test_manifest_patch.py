@@ -126,3 +126,17 @@ def test_any_patch_is_refused_or_changes_nothing_the_second_time(tmp_path_factor
         once = patched(documents, Patch(file))
         assert patched(once, Patch(file)) == once
     assert documents == before
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        for_workers({"containers": [{"name": "ray-worker", "volumeMounts": [{"mountPath": "/more"}]}]}),
+        for_workers({"containers": None}),
+        "spec: {rayClusterSpec: {headGroupSpec: null}}",
+    ],
+)
+def test_a_patch_that_spoils_a_pod_is_named_when_the_storage_is_checked(patch, text):
+    assert "See the patch" in refusal(
+        "rayjob", "--image=a/b", "--volume=data:/data", "--storage=/data/runs", patch(text)
+    )

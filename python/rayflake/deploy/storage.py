@@ -55,18 +55,27 @@ def output_variables(folder: str, job: str, resumes_as: str | None) -> dict[str,
     return {OUTPUT_VARIABLE: folder, NAME_VARIABLE: job} | ({RESUME_VARIABLE: resumes_as} if resumes_as else {})
 
 
+def _keeps(folder: str, pod: Document) -> bool:
+    mounts = pod["containers"][0].get("volumeMounts", [])
+    volume = volume_with(folder, (Volume(m["name"], m["mountPath"], m.get("readOnly", False)) for m in mounts))
+    if not volume or volume.read_only:
+        return False
+    sources = (each for each in pod.get("volumes", []) if each["name"] == volume.claim)
+    return not any(each.keys() & {"emptyDir", "ephemeral"} for each in sources)
+
+
 def check_mounted(folder: str, cluster: Document) -> None:
     """A folder on a pod's own disk would take the results, and lose them. `cluster` is a RayCluster's spec."""
     if not is_on_a_volume(folder):
         return
-    for group in (cluster["headGroupSpec"], *cluster.get("workerGroupSpecs", [])):
-        pod = group["template"]["spec"]
-        mounts = pod["containers"][0].get("volumeMounts", [])
-        volume = volume_with(folder, (Volume(m["name"], m["mountPath"], m.get("readOnly", False)) for m in mounts))
-        sources = (each for each in pod.get("volumes", []) if volume and each["name"] == volume.claim)
-        if not volume or volume.read_only or any(each.keys() & {"emptyDir", "ephemeral"} for each in sources):
-            root = PurePosixPath(folder).parent
-            raise UserError(
-                f"--storage {root} is on no volume that every pod can write to and that outlives it. "
-                f"Mount one, as with --volume CLAIM:{root}, or name a bucket."
-            )
+    try:
+        groups = cluster["headGroupSpec"], *cluster.get("workerGroupSpecs", [])
+        is_kept = all(_keeps(folder, group["template"]["spec"]) for group in groups)
+    except KeyError as error:
+        raise UserError(f"a pod or one of its volume mounts has no `{error.args[0]}`. See the patch.") from None
+    if not is_kept:
+        root = PurePosixPath(folder).parent
+        raise UserError(
+            f"--storage {root} is on no volume that every pod can write to and that outlives it. "
+            f"Mount one, as with --volume CLAIM:{root}, or name a bucket."
+        )
