@@ -19,6 +19,8 @@ from rayflake.plan.recipe.packages import as_conda
 from rayflake.programs import require
 from rayflake_core.cpu import CPU
 from rayflake_core.errors import UserError, redact
+from rayflake_core.programs import run
+from rayflake_core.trees import files_under
 from rayflake_make.conda.unpack import conda_entries
 from rayflake_make.host import runs_ordinary_programs
 from rayflake_make.spill import Spill, write_tree
@@ -31,6 +33,7 @@ _USED = re.compile(
 _USED_LIBRARIES = re.compile(r"lib/lib[^/]*\.(dylib|so.*)")
 # sqfstar's. glibc loads libgcc to end a thread.
 _SQUASHFS_LIBRARIES = ("libzlib", "lzo", "lz4-c", "liblzma", "zstd", *["libgcc"] * (sys.platform == "linux"))
+_CODESIGN, _MACH_O = "/usr/bin/codesign", b"\xcf\xfa\xed\xfe"
 _unpacking = threading.Lock()
 
 
@@ -83,6 +86,17 @@ def _unpack(package: NativePackage, used: re.Pattern[str], downloads: Downloads,
         write_tree(entries, prefix)
 
 
+def _is_mach_o(file: Path) -> bool:
+    with file.open("rb") as content:
+        return content.read(len(_MACH_O)) == _MACH_O
+
+
+def _sign_again(prefix: Path) -> None:
+    """As conda does. Writing the prefix into a program breaks its signature, and Apple's CPUs run none without one."""
+    if programs := [file for file in files_under(prefix) if not file.is_symlink() and _is_mach_o(file)]:
+        run([_CODESIGN, "--force", "--sign", "-", *programs], "sign conda-forge's programs for this Mac")
+
+
 def host_program(package: NativePackage, downloads: Downloads, libraries: Sequence[NativePackage] = ()) -> Path:
     """A prefix with its programs."""
     versions = [each.version for each in (package, *libraries)]
@@ -92,6 +106,8 @@ def host_program(package: NativePackage, downloads: Downloads, libraries: Sequen
         _unpack(package, _USED, downloads, folder)
         for library in libraries:
             _unpack(library, _USED_LIBRARIES, downloads, folder)
+        if sys.platform == "darwin":
+            _sign_again(folder)
 
     with _unpacking:
         return local_cache().get(name) or local_cache().put(lambda: name, unpack)
