@@ -10,6 +10,8 @@ from rayflake.locks.renew import Update, renew_with_variants
 from rayflake.model.project import Project, load_project, variants_of
 from rayflake.plan.code.committed import record_committed
 from rayflake.plan.code.git_ignores import GitIgnores
+from rayflake.plan.code.reading import check_archives
+from rayflake.plan.outline import outline_of
 from rayflake.plan.planner import plan_as_far_as_possible
 from rayflake_core.errors import UserError
 
@@ -30,7 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _check(project: Project) -> None:
     planning = plan_as_far_as_possible(project)
-    recheck(project, planning.lock, planning.checked())
+    check_archives(project, outline_of(plan := planning.checked(), [], None))
+    recheck(project, planning.lock, plan)
 
 
 def _lock_steps(project: Project, update: Update) -> list[str]:

@@ -342,3 +342,11 @@ def test_a_folder_that_hatch_renames_needs_the_backend(sources, is_needed, tmp_p
     pyproject = {"project": {"version": "1"}, "build-system": {"build-backend": "hatchling.build"}}
     pyproject["tool"] = {"hatch": {"build": {"targets": {"wheel": {"sources": sources}}}}}
     assert needs_backend(tmp_path, pyproject) == is_needed
+
+
+def test_a_local_wheel_that_was_rebuilt_makes_the_lock_stale(project, refusal):
+    sources = '[tool.uv.sources]\nbeta = { path = "wheels/beta-1-py3-none-any.whl" }'
+    assert main(["lock", str(with_uv(project, ["beta"], sources))]) == 0
+    make_wheel(project / "wheels", "beta", "1", {"beta.py": "rebuilt"})
+    assert "Run `rayflake lock --update beta`" in refusal(project, "lock", "--check")
+    assert main(["lock", str(project), "--update", "beta"]) == main(["lock", str(project), "--check"]) == 0

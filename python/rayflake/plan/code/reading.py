@@ -45,6 +45,11 @@ def archives_of(project: Project, outline: Outline) -> dict[Package, Path]:
     return {each: (project.folder / str(each.path)).resolve() for each in packages}
 
 
+def check_archives(project: Project, outline: Outline) -> None:
+    for package, file in archives_of(project, outline).items():
+        _check_archive(package, file)
+
+
 def _check_archive(package: Package, file: Path) -> None:
     if file.stat().st_size <= LARGEST_POINTER and is_lfs_pointer(file.read_bytes()):
         raise UserError(f"{file} is a Git LFS pointer, not the package. Run `git lfs pull`.")
@@ -81,8 +86,7 @@ class Reading:
         base_digest, code = self._digest.hexdigest(), self._copy(files.code)
         if files.own_source:
             self._copy(files.own_source, code)
-        for package, file in archives_of(project, outline).items():
-            _check_archive(package, file)
+        check_archives(project, outline)
         imports = self._checks.imports_in(code, self._digests_of_code)
         self._checks.finish()
         self.facts = Facts(base_digest, self._digest.hexdigest(), self._dropped, self._checks.findings, imports)
