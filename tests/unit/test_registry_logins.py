@@ -9,7 +9,9 @@ import pytest
 
 from rayflake.registry.connection import Connection
 from rayflake.registry.faults import RegistryError
+from rayflake.registry.logins import login_in
 from rayflake.registry.reference import parse_reference
+from rayflake_core.errors import UserError
 
 GOOD, STALE = (base64.b64encode(login).decode() for login in (b"me:good", b"me:stale"))
 
@@ -49,3 +51,11 @@ def test_a_request_that_is_denied_stops_no_other(registry, logins, tmp_path, mon
             return error.status
 
     assert [status_of(path) for path in ("manifests/a", "blobs/b") * 2] == [200, 403] * 2
+
+
+@pytest.mark.parametrize("auth", ["me:password", "pässword"])
+def test_a_login_that_is_not_in_base64_is_named_and_not_shown(auth, tmp_path):
+    (file := tmp_path / "config.json").write_text(json.dumps({"auths": {"registry.test": {"auth": auth}}}))
+    with pytest.raises(UserError, match=r"config\.json.*registry\.test.*base64") as raised:
+        login_in(file, "registry.test", "app")
+    assert "ssword" not in str(raised.value).replace(str(file), "")

@@ -91,7 +91,12 @@ def login_in(file: Path, registry: str, path: str) -> Login | None:
     if login and login.identitytoken:
         return Login("<token>", login.identitytoken, file)
     if login and login.auth:
-        user, _, password = base64.b64decode(login.auth).decode(errors="replace").partition(":")
+        try:
+            user, _, password = base64.b64decode(login.auth).decode(errors="replace").partition(":")
+        except ValueError:
+            raise UserError(
+                f"in {file}, the `auth` of {registry} is not USER:PASSWORD in base64. Mend it, or run `docker login`."
+            ) from None
         return Login(user, password, file)
     return None
 
