@@ -224,6 +224,26 @@ def test_the_version_follows_the_last_tag(tmp_path):
     assert re.fullmatch(r"1\.10\.dev1\+g[0-9a-f]{9}", version_from_git(folder).version)
 
 
+@pytest.mark.parametrize(
+    ("tag", "at_it", "after_it"),
+    [
+        ("V1.2", "1.2", "1.3.dev1+g"),
+        ("v1.2.3-rc1", "1.2.3rc1", "1.2.3rc2.dev1+g"),
+        ("1.2.3-rc-2", "1.2.3rc2", "1.2.3rc3.dev1+g"),
+        ("v1.0-alpha.2", "1.0a2", "1.0a3.dev1+g"),
+        ("v1.0.0-beta", "1.0.0b0", "1.0.0b1.dev1+g"),
+        ("v1.2.3-1", "1.2.3.post1", "1.2.3.post2.dev1+g"),
+        ("v2.0.dev0", "2.0.dev0", "2.0.dev1+g"),
+        ("v1.2+cu12", "1.2+cu12", "1.3.dev1+cu12.g"),
+    ],
+)
+def test_a_tag_in_another_spelling_gives_the_version_that_setuptools_scm_does(tag, at_it, after_it, tmp_path):
+    git(folder := commit_all(empty(tmp_path, "a")), "tag", tag)
+    assert version_from_git(folder) == (at_it, "")
+    git(folder, "commit", "--allow-empty", "-m", "more")
+    assert version_from_git(folder).version[:-9] == after_it
+
+
 def test_a_subpackage_goes_in_though_a_tools_output_has_its_name(tmp_path):
     wanted = ["trainer/__init__.py", "trainer/wandb/__init__.py"]
     assert (

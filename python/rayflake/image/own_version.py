@@ -9,7 +9,13 @@ from typing import NamedTuple
 
 from rayflake_core.errors import UserError
 
-_TAGGED = re.compile(r"(?:.*-)?v?(\d+(?:\.\d+)*(?:\.?(?:a|b|rc|post)\d+)?)-(\d+)-(g[0-9a-f]+)")
+# What `git describe` gives for a tag that ends in a version, in any spelling that PEP 440 allows.
+_TAGGED = re.compile(
+    r"(?:(?:[\w-]+-)?|.*-)v?(?P<release>\d+(?:\.\d+)*)"
+    r"(?:[-_.]?(?P<kind>a|alpha|b|beta|c|rc|pre|preview)[-_.]?(?P<pre>\d*))?"
+    r"(?:(?:-(?=\d)|[-_.]?(?:post|rev|r)[-_.]?)(?P<post>\d*))?(?:[-_.]?dev[-_.]?(?P<dev>\d*))?"
+    r"(?:\+(?P<local>[a-z\d]+(?:\.[a-z\d]+)*))?-(?P<distance>\d+)-(?P<commit>g[0-9a-f]+)"
+)
 _NOTHING_THERE = re.compile(
     "not a git repository|No names found|No tags can describe|Not a valid object|unknown revision"
 )
@@ -36,13 +42,25 @@ def _asked(folder: Path, *question: str) -> str:
     return "" if result.returncode else os.fsdecode(result.stdout).strip()
 
 
+def _version_after(tag: re.Match[str]) -> str:
+    version, distance = tag["release"], int(tag["distance"])
+    if kind := tag["kind"]:
+        version += f"{kind[0] if kind[0] in 'ab' else 'rc'}{tag['pre'] or 0}"
+    if tag["post"] is not None:
+        version += f".post{tag['post'] or 0}"
+    if tag["dev"] is not None:
+        version += f".dev{int(tag['dev'] or 0) + distance}"
+    elif distance:
+        version = re.sub(r"\d+$", lambda last: f"{int(last[0]) + 1}.dev{distance}", version)
+    local = ".".join(filter(None, [tag["local"], tag["commit"] if distance else None]))
+    return f"{version}+{local}" if local else version
+
+
 def version_from_git(folder: Path) -> GitVersion:
     """As setuptools-scm counts by default, but with no date for uncommitted changes: it would move the digest."""
     described = _asked(folder, "describe", "--tags", "--long", "--abbrev=9", "--match=*[0-9]*")
-    if found := _TAGGED.fullmatch(described):
-        tag, distance, commit = found.groups()
-        following = re.sub(r"\d+$", lambda last: str(int(last[0]) + 1), tag)
-        return GitVersion(tag if distance == "0" else f"{following}.dev{distance}+{commit}", "")
+    if found := _TAGGED.fullmatch(described.lower()):
+        return GitVersion(_version_after(found), "")
     if not (distance := _asked(folder, "rev-list", "--count", "HEAD")):
         return GitVersion(
             None, "it takes that from git, and there is no commit here. Build from a clone with its tags."
