@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -47,13 +46,34 @@ def finished_folder(parent: Path, prefix: str) -> Path | None:
     return None
 
 
+def _empty(folder: Path, but_for: str = "") -> None:
+    for entry in [each for each in os.scandir(folder) if each.name != but_for]:
+        with suppress(OSError):
+            if entry.is_dir(follow_symlinks=False):
+                # A step may leave a folder that even its owner cannot change.
+                (below := Path(entry)).chmod(0o700)
+                _empty(below)
+                below.rmdir()
+            else:
+                Path(entry).unlink()
+
+
+def remove_folder(folder: Path) -> None:
+    """The lock goes last, since a folder without one is taken for a new one, and no later process would remove it."""
+    with suppress(OSError):
+        (folder / _FINISHED).unlink(missing_ok=True)
+        _empty(folder, but_for=_LOCK)
+        if [each.name for each in folder.iterdir()] == [_LOCK]:
+            (folder / _LOCK).unlink()
+            folder.rmdir()
+
+
 def remove_unheld(folders: Iterable[Path], is_wanted: Callable[[Path], bool] = lambda _: False) -> None:
     for folder in folders:
         with suppress(OSError), (folder / _LOCK).open("r+b") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if not is_wanted(folder):
-                (folder / _FINISHED).unlink(missing_ok=True)
-                shutil.rmtree(folder)
+                remove_folder(folder)
 
 
 @contextmanager
@@ -66,5 +86,5 @@ def scratch_folder() -> Iterator[Path]:
     try:
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_folder(folder)
         os.close(descriptor)

@@ -19,7 +19,7 @@ from functools import cache
 from pathlib import Path
 
 from rayflake.files import write_atomically
-from rayflake.image.held_folders import new_folder, remove_unheld
+from rayflake.image.held_folders import new_folder, remove_folder, remove_unheld
 from rayflake_core.errors import UserError
 from rayflake_core.layers.sources import sha256_in
 from rayflake_core.trees import files_under
@@ -93,7 +93,7 @@ class LocalCache:
                         f"rayflake keeps layers in {self.folder}, and may not write to {error.filename}. "
                         "Set XDG_CACHE_HOME to a folder of your own."
                     ) from None
-                atexit.register(shutil.rmtree, self._own, ignore_errors=True)
+                atexit.register(remove_folder, self._own)
             return self._own
 
     @contextmanager
