@@ -1,3 +1,4 @@
+import errno
 import os
 import subprocess
 import sys
@@ -84,3 +85,22 @@ def test_a_bound_that_is_no_number_is_named(text, monkeypatch):
     monkeypatch.setenv("RAYFLAKE_CACHE_GB", text)
     with pytest.raises(UserError, match=r"RAYFLAKE_CACHE_GB.*number of gigabytes"):
         bound_in_bytes()
+
+
+def test_a_damaged_item_does_not_stand_in_for_one_that_was_just_made(tmp_path):
+    def put():
+        return LocalCache(tmp_path).put(lambda: "a", lambda out: write_files(out, {"file": "sound"}) and None) / "file"
+
+    put().write_text("damaged")
+    assert put().read_text() == "sound"
+
+
+def test_a_restored_item_stays_though_its_new_stamps_cannot_be_written(tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    cache = LocalCache(tmp_path)
+    folder = cache.put(lambda: "a", lambda out: write_files(out, {"file": "sound"}) and None)
+    os.utime(folder / "file", (1, 1))
+    monkeypatch.setattr("rayflake.image.local_cache.write_atomically", full_disk)
+    assert cache.get("a") == folder

@@ -51,10 +51,12 @@ def _is_sound(item: Path) -> bool:
             if sha256_in(file) != checks[name][1]:
                 return False
             checks[name] = stamp, checks[name][1]
-        if touched:
-            write_atomically(item / _CHECKS, json.dumps(checks).encode())
     except (OSError, ValueError, TypeError, AttributeError):
         return False
+    if touched:
+        # This only spares the next reader the hashing.
+        with suppress(OSError):
+            write_atomically(item / _CHECKS, json.dumps(checks).encode())
     return True
 
 
@@ -144,9 +146,9 @@ class LocalCache:
             try:
                 content.parent.rename(item := self._items / name())
             except OSError:
-                # Another build was quicker.
-                if not (item / _CHECKS).exists():
-                    raise
+                # Another build was quicker, or an earlier one gave the same content.
+                if not self.get(item.name):
+                    content.parent.rename(item)
         self.has_grown = True
         return item / _CONTENT
 
