@@ -97,7 +97,10 @@ class Build:
         self.ray_note = outline.note
         self._inputs = prepare_inputs(self._project, outline, self._new_folder() / "copies")
         self.files = self._inputs.files
-        self.base_key = key_of(own_version(), "base", self._kind, outline.digest, self._inputs.copies.base_digest)
+        settings, files = self._project.settings, self._inputs.copies.base_digest
+        # A step's runner looks for secrets itself. All other findings are judged at each build.
+        ignored = settings.ignore_findings if settings.step else ()
+        self.base_key = key_of(own_version(), "base", self._kind, outline.digest, files, ignored)
 
     @property
     def made_from(self) -> str:

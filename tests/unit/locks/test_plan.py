@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from poetry.packages.locker import Locker
 
 from rayflake.cli import main
+from rayflake.image.build import building
 from rayflake.locks.access import login_for
 from rayflake.locks.own_layout import needs_backend
 from rayflake.locks.pip.lock import _declared_by
@@ -350,3 +351,13 @@ def test_a_local_wheel_that_was_rebuilt_makes_the_lock_stale(project, refusal):
     make_wheel(project / "wheels", "beta", "1", {"beta.py": "rebuilt"})
     assert "Run `rayflake lock --update beta`" in refusal(project, "lock", "--check")
     assert main(["lock", str(project), "--update", "beta"]) == main(["lock", str(project), "--check"]) == 0
+
+
+def test_a_base_is_not_taken_again_once_a_steps_secret_is_no_longer_ignored(project):
+    def base_key(ignored):
+        settings = f'[tool.rayflake]\nignore-findings = {ignored}\n[[tool.rayflake.step]]\nname = "a"\nrun = "true"'
+        assert main(["lock", str(with_uv(project, ["beta"], settings))]) == 0
+        with building(load_project(project), "eks") as build:
+            return build.base_key
+
+    assert base_key(["token:/etc/key"]) != base_key([])
