@@ -85,6 +85,12 @@ def test_a_file_may_have_a_colon_and_start_at_home(monkeypatch, tmp_path):
     assert (destination.file_kind, destination.place) == ("sqsh", f"{tmp_path}/new/a:b.sqsh")
 
 
+@pytest.mark.parametrize("text", ["oci:~/a", "oci:~/a:v1", "oci-archive:~/a", "docker-archive:~/a:name:v1", "dir:~/a"])
+def test_any_other_path_may_start_at_home_too(monkeypatch, tmp_path, text):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert parse_destination(text).place == f"{tmp_path}/a"
+
+
 @pytest.mark.parametrize(
     ("text", "advice"),
     [

@@ -89,10 +89,10 @@ def _check_file(text: str, file: Path) -> None:
 
 
 def _parse(transport: str, rest: str) -> Destination | None:
-    if transport in _FILE_KINDS:
+    if _FORMS[transport].startswith(("DIR", "FILE")):
         # A shell leaves a `~` after a colon as it is. Path.expanduser would raise for an unknown user.
-        return Destination(transport, os.path.expanduser(rest)) if rest else None  # noqa: PTH111
-    if transport == "dir:":
+        rest = os.path.expanduser(rest)  # noqa: PTH111
+    if transport in (*_FILE_KINDS, "dir:"):
         return Destination(transport, rest) if rest else None
     place = ""
     if transport in ("oci:", "oci-archive:", "docker-archive:"):
