@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +103,13 @@ def name_after(text: str) -> str:
     return f"{stem_of(text)}-" + "".join(secrets.choice("bcdfghjklmnpqrstvwxz2456789") for _ in range(_RANDOM_LETTERS))
 
 
+def _as_a_line(words: list[str]) -> str:
+    """A shell takes NAME=VALUE for a variable only where the name stands outside the quotes."""
+    variables = [each.partition("=") for each in takewhile(lambda word: re.match(r"[A-Za-z_]\w*=", word, re.A), words)]
+    assigned = (f"{name}={shlex.quote(value)}" for name, _, value in variables)
+    return " ".join([*assigned, *map(shlex.quote, words[len(variables) :])])
+
+
 def _command_for(words: list[str], project: Project, choices: Choices) -> tuple[str, tuple[str, ...], str | None]:
     if words and choices.get("entrypoint") and "entrypoint" not in choices.from_table:
         raise UserError("both --entrypoint and what follows `--` name the command. Leave one out.")
@@ -114,7 +122,7 @@ def _command_for(words: list[str], project: Project, choices: Choices) -> tuple[
     paths = (os.path.normpath(here / word) for word in words if "\0" not in word)
     named = tuple(path for path in paths if not path.startswith(("/", "..")) and os.path.isfile(project.folder / path))  # noqa: PTH113
     start = f"cd {shlex.quote(f'./{here}')} && " if here.parts else ""
-    return entrypoint(start + shlex.join(words)), named, script_of(words, str(here))
+    return entrypoint(start + _as_a_line(words)), named, script_of(words, str(here))
 
 
 def kind_for(place: Place) -> str:
