@@ -20,13 +20,12 @@ IDS = st.sampled_from([0, 0, 100, 1000, 8**7 - 1, 8**7])
             "mode": st.sampled_from([0o644, 0o1777, 0o104755]),
             "size": st.sampled_from([0, 1, 2**30, 8**11 - 1, 8**11]),
         },
-        optional={"uid": IDS, "gid": IDS},
+        optional={"uid": IDS, "gid": IDS, "linkname": st.sampled_from(["b", "é", "b" * 100, "b" * 101])},
     ),
 )
 @example(name="a", fields={"mtime": float(FILE_TIME)})
 @example(name="a", fields={"mtime": 1})
 @example(name="a", fields={"uname": "ray"})
-@example(name="a", fields={"linkname": "b"})
 @example(name="a", fields={"pax_headers": {"SCHILY.xattr.user.a": "b"}})
 def test_a_header_is_tarfiles(name, fields):
     info = tarfile.TarInfo(name)

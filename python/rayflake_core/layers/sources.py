@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import IO, cast
 
-from rayflake_core.layers.tar import Entry
+from rayflake_core.layers.tar import Entry, Link
 from rayflake_core.trees import files_under, plain_mode
 
 Content = Path | bytes
@@ -14,6 +14,8 @@ Content = Path | bytes
 
 def target_of(source: Content) -> str | None:
     """None for what is no link. Path.readlink would tidy the target."""
+    if isinstance(source, Link):
+        return os.fsdecode(source)
     return os.readlink(source) if isinstance(source, Path) and source.is_symlink() else None  # noqa: PTH115
 
 

@@ -12,6 +12,12 @@ FILE_TIME = 315_619_200
 END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
 # A file with this before its name deletes what the layers below have under that name.
 WHITEOUT = ".wh."
+_PLAIN_TYPES = tarfile.REGTYPE, tarfile.DIRTYPE, tarfile.SYMTYPE
+
+
+class Link(bytes):
+    """A link's target, for a link that is on no disk."""
+
 
 # A file or link on disk, a file's content, or None for a folder.
 Source = Path | bytes | None
@@ -31,6 +37,8 @@ def _info(path: str, entry: Entry) -> tarfile.TarInfo:
     member.mode, member.mtime, member.uid, member.gid = entry.mode, FILE_TIME, int(uid), int(gid or 0)
     if entry.source is None:
         member.type = tarfile.DIRTYPE
+    elif isinstance(entry.source, Link):
+        member.type, member.mode, member.linkname = tarfile.SYMTYPE, 0o777, os.fsdecode(entry.source)
     elif isinstance(entry.source, bytes):
         member.size = len(entry.source)
     elif entry.source.is_symlink():
@@ -51,20 +59,23 @@ def _fields(mode: int, uid: int, gid: int, mtime: float, kind: bytes) -> tuple[b
     return *parts, sum(b"".join(parts) + b" " * 8)
 
 
-def _block(name: bytes, size: int, fields: tuple[bytes, bytes, bytes, int]) -> bytes:
+def _block(name: bytes, size: int, fields: tuple[bytes, bytes, bytes, int], target: bytes = b"") -> bytes:
     owner, time, rest, total = fields
+    if target:
+        rest, total = rest[:1] + target + rest[1 + len(target) :], total + sum(target)
     octal = b"%011o\0" % size
     return b"%b%b%b%b%06o\0 %b" % (name.ljust(100, b"\0"), owner, octal, time, total + sum(name + octal), rest)
 
 
 def header_of(info: tarfile.TarInfo) -> bytes:
     """Byte for byte tarfile's, which takes ten times as long and is left with the unusual ones."""
-    is_plain = info.type in (tarfile.REGTYPE, tarfile.DIRTYPE) and info.name.isascii() and info.mtime == FILE_TIME
-    has_more = info.pax_headers or info.uname or info.gname or info.linkname or isinstance(info.mtime, float)
+    is_plain = info.type in _PLAIN_TYPES and (info.name + info.linkname).isascii() and info.mtime == FILE_TIME
+    has_more = info.pax_headers or info.uname or info.gname or len(info.linkname) > 100 or isinstance(info.mtime, float)
     if has_more or not (is_plain and 0 <= info.uid | info.gid < 8**7 and info.size < 8**11):
         return info.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
     name = info.name.encode() + b"/" * (info.type == tarfile.DIRTYPE and not info.name.endswith("/"))
-    block = _block(name[:100], info.size, _fields(info.mode, info.uid, info.gid, info.mtime, info.type))
+    fields = _fields(info.mode, info.uid, info.gid, info.mtime, info.type)
+    block = _block(name[:100], info.size, fields, info.linkname.encode())
     if len(name) <= 100:
         return block
     # A record starts with its own length.
@@ -93,7 +104,7 @@ def member_chunks(members: Iterable[Member]) -> Iterator[bytes]:
     for info, source in members:
         padding = bytes(-info.size % tarfile.BLOCKSIZE)
         if isinstance(source, bytes):
-            yield header_of(info) + source + padding
+            yield header_of(info) + source[: info.size] + padding
             continue
         yield header_of(info)
         if source and info.size:

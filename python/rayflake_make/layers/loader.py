@@ -1,18 +1,18 @@
 """Puts glibc and CUDA where an ordinary system has them, and writes ld.so.cache. It reads only layers' summaries."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from rayflake_core.audit.image_tree import ImageTree
 from rayflake_core.audit.summary import Summary, configured_folders
 from rayflake_core.cpu import CPU
-from rayflake_core.layers.tar import Entry
+from rayflake_core.layers.tar import Entry, Link
 from rayflake_core.programs import SYSROOT
 from rayflake_make.contents import Contents
 from rayflake_make.cuda_layout import CONDA_PLACES, toolkit_layout
 from rayflake_make.loader_cache import loader_cache
 from rayflake_make.recipe import Recipe, Supplies
-from rayflake_make.spill import Spill
 
 # NVIDIA's runtime adds its own file to ld.so.conf.d, and runs ldconfig again.
 _CONFIGURATION = (
@@ -82,11 +82,11 @@ def cache_entry(tree: ImageTree, summaries: Sequence[Summary]) -> dict[str, Entr
     return {"/etc/ld.so.cache": Entry(loader_cache(tree, folders + configured_folders(_CONFIGURATION)), 0o644)}
 
 
-def loader_entries(summaries: Sequence[Summary], spill: Spill) -> dict[str, Entry]:
+def loader_entries(summaries: Sequence[Summary]) -> dict[str, Entry]:
     tree = ImageTree(summaries)
     entries = {"/etc/ld.so.conf": Entry("".join(f"{line}\n" for line in _CONFIGURATION).encode(), 0o644)}
     for path, target in (_glibc_links(tree) | _cuda_links(tree, summaries) | _compiler_links(tree, summaries)).items():
-        entries[path] = Entry(spill.link(target))
+        entries[path] = Entry(Link(os.fsencode(target)))
         tree.add_link(path, target, "rayflake")
     if (tree.owner_of("/usr/bin/nvcc") or "").startswith("conda:") and not tree.exists(f"{_CUDA}/bin/nvcc"):
         entries[f"{_CUDA}/bin/nvcc"] = Entry(_NATIVE_NVCC.encode())
@@ -96,4 +96,4 @@ def loader_entries(summaries: Sequence[Summary], spill: Spill) -> dict[str, Entr
 class LoaderLayer(Recipe, frozen=True, kw_only=True):
     def make(self, supplies: Supplies, out: Path) -> None:
         summaries = [layer.document("summary.json") for layer in supplies.below]
-        Contents().add(loader_entries(summaries, Spill(supplies.scratch)), "rayflake").write(self, out)
+        Contents().add(loader_entries(summaries), "rayflake").write(self, out)

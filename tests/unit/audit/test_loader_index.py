@@ -4,7 +4,7 @@ import pytest
 
 from rayflake_core.trees import files_under
 from rayflake_make.layers.loader import loader_entries
-from rayflake_make.spill import Spill, write_tree
+from rayflake_make.spill import write_tree
 
 SITE = "/usr/lib/python3.12/site-packages"
 SYSROOT = "/usr/x86_64-conda-linux-gnu/sysroot"
@@ -13,7 +13,7 @@ SYSROOT = "/usr/x86_64-conda-linux-gnu/sysroot"
 @pytest.fixture
 def index(layer, tmp_path):
     def make(packages):
-        write_tree(loader_entries([layer(packages)], Spill(tmp_path)), tmp_path / "out")
+        write_tree(loader_entries([layer(packages)]), tmp_path / "out")
         return tmp_path / "out"
 
     return make
