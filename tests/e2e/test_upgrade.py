@@ -102,6 +102,8 @@ def test_without_a_yes_every_file_stays(project):
 def test_a_build_of_other_locks_is_the_old_image_only_when_named(project):
     other = built(project)
     rayflake("lock", write_files(project, {"pyproject.toml": PYPROJECT.replace("six", "six==1.16.0")}))
+    # That also added the native packages that the upgrade is to bring.
+    with_first_native_pins(project)
     assert re.search(r"A  \S+  the old locks", rayflake("upgrade", project, "--dry-run").stdout)
     assert "-> 1.16.0" in rayflake("upgrade", project, "--yes", "--from", other).stdout
     assert "has every stock pin" in rayflake("upgrade", project).stdout
