@@ -9,6 +9,7 @@ import contextlib
 import io
 import json
 import os
+import socket
 import sys
 import threading
 import time
@@ -24,6 +25,8 @@ VERDICTS = {"SUCCEEDED": "succeeded", "FAILED": "failed", "STOPPED": "was stoppe
 FAULTS = OSError, HTTPException, ValueError
 # After this long without an answer, the head counts as lost. KubeRay 1.8 gives it as long.
 SILENCE_S = 300
+# The head's name goes with its cluster, as after `rayflake stop`. Until this pod ends, it keeps its node.
+NAMELESS_S = 60
 KUBERNETES_TOKEN = Path("/var/run/secrets/ray.io/serviceaccount/token")
 
 
@@ -71,19 +74,33 @@ class Log:
         self.show("\n" * (self.last != "\n") + f"{PREFIX}{words}\n")
 
 
+def is_nameless(error: Exception) -> bool:
+    """A DNS server that is away gives another error."""
+    reason = getattr(error, "reason", None)
+    return isinstance(reason, socket.gaierror) and reason.errno == socket.EAI_NONAME
+
+
 def main(address: str, job: str) -> int:
-    log, answered = Log(address, job), time.monotonic()
+    log = Log(address, job)
+    answered = named = time.monotonic()
     threading.Thread(target=log.follow, daemon=True).start()
     info: dict[str, Any] = {}
     while info.get("status") not in VERDICTS:
         time.sleep(1 if info else 0.2)
         try:
             with ask(f"{address}/api/jobs/{job}") as reply:
-                info, answered = json.load(reply), time.monotonic()
+                info = json.load(reply)
+            answered = named = time.monotonic()
             log.node = info.get("driver_node_id") or ""
         except FAULTS as error:
+            now = time.monotonic()
+            named = named if is_nameless(error) else now
+            if now - named > NAMELESS_S:
+                log.end(f"Job '{job}' has lost its cluster")
+                # After a failure, Kubernetes would start another pod to wait for that cluster.
+                return 0
             # A new head knows no such job.
-            if (isinstance(error, HTTPError) and error.code == 404) or time.monotonic() - answered > SILENCE_S:
+            if (isinstance(error, HTTPError) and error.code == 404) or now - answered > SILENCE_S:
                 log.end(f"Job '{job}' is lost: {error}")
                 return 1
     for _ in range(10):

@@ -10,8 +10,13 @@ from rayflake.deploy.pods import NEVER_EVICTED
 _FOLDER = "/run/rayflake-submitter"
 # KubeRay's script ends in `ray job logs`, and only that is replaced. A command of our own would have to carry the
 # entrypoint and the runtime_env too, and would miss whatever a patch or an edit changes in the RayJob.
+# The script begins by sleeping until the head answers, which would be for ever if the cluster has been deleted.
 _BEFORE_THE_SCRIPT = f"""\
 unset BASH_ENV
+sleep() {{
+  ((SECONDS < 600)) || exit 1
+  command sleep "$@"
+}}
 ray() {{
   case "$*" in
     "job logs --address "*" --follow $RAY_JOB_SUBMISSION_ID") python -I {_FOLDER}/follow_job.py "$4" "$6" ;;

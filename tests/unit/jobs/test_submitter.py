@@ -4,15 +4,19 @@ import io
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.error import URLError
 
 import pytest
 
+from rayflake.deploy import follow_job
 from rayflake.jobs.console import Log
 from rayflake.jobs.kuberay.pod_log import JobsLines
 from support.manifests import job_pods
@@ -47,7 +51,7 @@ def dashboard(end):
         server.shutdown()
 
 
-def run_submitter(folder, address):
+def run_submitter(folder, address, start=""):
     """Lays out the pod's files as kubelet does, and runs the end of KubeRay's script."""
     pod = job_pods()["submitter"]
     [container], [volume] = pod["spec"]["containers"], pod["spec"]["volumes"]
@@ -60,7 +64,7 @@ def run_submitter(folder, address):
     variables = {each["name"]: each["value"].replace(mounted, str(folder)) for each in container["env"]}
     variables |= {"RAY_JOB_SUBMISSION_ID": "tune", "RAY_AUTH_TOKEN": "sesame"}
     variables["PATH"] = f"{folder}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-    script = f"ray job submit -- train; ray job logs --address {address} --follow tune"
+    script = f"{start}ray job submit -- train; ray job logs --address {address} --follow tune"
     return subprocess.run(["bash", "-ce", "--", script], env=variables, capture_output=True, timeout=120)
 
 
@@ -76,3 +80,20 @@ def test_it_ends_with_the_job_and_not_with_a_stream(tmp_path, end, status, words
     for line in result.stdout.splitlines(keepends=True):
         lines.take(line)
     assert shown.getvalue().decode() == ("50%\n100%\ncafé \ufffd\nno end\n" if end else "50%\n100%\ncaf\ufffd\n")
+
+
+@pytest.mark.parametrize(("code", "status", "seconds"), [(socket.EAI_NONAME, 0, 60), (socket.EAI_AGAIN, 1, 300)])
+def test_it_leaves_its_node_soon_once_the_heads_name_is_gone(monkeypatch, code, status, seconds):
+    def ask(url):
+        raise URLError(socket.gaierror(code, "no address"))
+
+    pauses = []
+    monkeypatch.setattr(follow_job, "time", SimpleNamespace(monotonic=lambda: sum(pauses), sleep=pauses.append))
+    monkeypatch.setattr(follow_job, "ask", ask)
+    monkeypatch.setattr(follow_job.Log, "follow", lambda _: None)
+    assert (follow_job.main("http://head", "tune"), round(sum(pauses))) == (status, seconds)
+
+
+def test_it_does_not_wait_for_a_head_for_ever(tmp_path):
+    result = run_submitter(tmp_path, "http://head", "until false; do sleep 0; echo waits; ((SECONDS += 250)); done; ")
+    assert (result.returncode, result.stdout) == (1, b"waits\n" * 3)
