@@ -53,7 +53,7 @@ class SourceSettings(msgspec.Struct, frozen=True, rename="kebab"):
     """Variables for the build"""
     cuda_architectures: tuple[Annotated[str, _CAPABILITY], ...] | None = None
     """Compute capabilities, such as `["9.0"]`. With any, the build gets nvcc, `CUDA_HOME`, `TORCH_CUDA_ARCH_LIST` and
-    `CUDAARCHS`. An empty list builds no kernels."""
+    `CUDAARCHS`. With an empty list it gets none of them."""
     jobs: Annotated[int, Must("a whole number above 0", lambda jobs: jobs > 0)] | None = None
     """Sets `MAX_JOBS`, `MAKEFLAGS` and `CMAKE_BUILD_PARALLEL_LEVEL`. If unset, the build uses every core."""
     native_packages: _Lines | None = None

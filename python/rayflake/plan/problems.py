@@ -58,7 +58,9 @@ def extensions_without_kernels(project: Project, plan: Plan) -> Iterator[str]:
             yield (
                 f"{package.name} is a CUDA extension that is compiled from source, and no GPUs are named for it. "
                 f'In {project.file}, set cuda-architectures = ["9.0"], for an H100, under '
-                f"[tool.rayflake.source.{package.name}]. An empty list builds it with no kernels."
+                f"[tool.rayflake.source.{package.name}]. To build it without nvcc, give an empty list, and tell the "
+                "package to skip its kernels in `environment`. If its setup.py imports torch, also set "
+                'build-requires = ["torch"].'
             )
 
 

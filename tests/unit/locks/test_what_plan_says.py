@@ -208,7 +208,10 @@ def test_plan_shows_what_it_can_before_it_asks_for_a_lock(project, says):
 def test_a_cuda_extension_needs_its_architectures(project, says, plan):
     says("lock", folder := project(["flash-attn"]))
     for command in ("plan", "build"):
-        assert "under [tool.rayflake.source.flash-attn]" in says(command, folder, status=1).err
+        said = says(command, folder, status=1).err
+        assert "under [tool.rayflake.source.flash-attn]" in said
+        assert 'build-requires = ["torch"]' in said
+        assert "skip its kernels in `environment`" in said
     for architectures in (["9.0"], []):
         project(["flash-attn"], f"[tool.rayflake.source.flash_attn]\ncuda-architectures = {architectures}")
         assert plan(folder)["wheels"] == {"flash-attn": "2"}
