@@ -58,13 +58,22 @@ def head_of(node):
     return head["metadata"]["name"]
 
 
-def cut_connections_to(node, port):
-    """Those in the head's pod, as a reset from the network does."""
+def ss_in_head(node, *arguments):
     found = node.run("sh", "-c", "grep --files-with-matches -sx gcs_server /proc/*/comm || true").stdout
     pid = max(map(int, re.findall(r"\d+", found)))
-    cut = node.run(
-        "nsenter", "--net", f"--target={pid}", "ss", "--kill", "-Ht", "state", "established", f"sport = {port}"
-    )
+    return node.run("nsenter", "--net", f"--target={pid}", "ss", "-Htn", *arguments)
+
+
+def agents_ports(node):
+    """The dashboard reads a log through the agent's gRPC port, which Ray picks."""
+    listeners = re.findall(r":(\d+) .*pid=(\d+)", ss_in_head(node, "--listening", "--processes").stdout)
+    agent = dict(listeners)[str(AGENT_PORT)]
+    return [port for port, pid in listeners if pid == agent]
+
+
+def cut_connections_to(node, ports):
+    """Those in the head's pod, as a reset from the network does."""
+    cut = ss_in_head(node, "--kill", "state", "established", " or ".join(f"sport = {port}" for port in ports))
     assert cut.stdout.strip(), cut.stderr
 
 
@@ -90,11 +99,10 @@ def test_a_manifests_job_outlives_cut_connections(node, image):
         return node.kubectl("logs", "job/cut", check=False).stdout.count("\nline ")
 
     node.wait_for("the job's log", lines, timeout=600)
-    for _ in range(3):
-        cut_connections_to(node, DASHBOARD_PORT)
+    for ports in [[DASHBOARD_PORT]] * 3 + [agents_ports(node)]:
+        cut_connections_to(node, ports)
         before = lines()
         node.wait_for("more lines, or the end", lambda at=before: lines() > at + 2 or job.status().get("reason"))
-    cut_connections_to(node, AGENT_PORT)
     see_out(node, "cut")
     log = job.finish()
     assert job.status()["jobStatus"] == "SUCCEEDED"
