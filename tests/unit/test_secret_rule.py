@@ -8,7 +8,7 @@ from functools import cache
 
 import pytest
 
-from rayflake.deploy.secret_values import refuse_secret
+from rayflake.deploy.secret_values import refuse_secret, refuse_secrets_in
 from rayflake.model.project import load_project
 from rayflake.plan.code.secrets import is_named_like_a_secret, without_address_secrets
 from rayflake_core.errors import UserError
@@ -93,6 +93,35 @@ def test_a_variables_name_gives_a_plain_password_away(setting, tmp_path):
 )
 def test_a_commands_variable_is_read_as_the_shell_reads_it(command, has_secret):
     assert bool(secret_in_command(command)) == has_secret
+
+
+@pytest.mark.parametrize(
+    ("arguments", "has_secret"),
+    [
+        *((each, True) for each in ("--password hunter2", "--password=hunter2", "--db-password  'my horse 77'")),
+        *((each, True) for each in ("--redis_password hunter2", "db.password=hunter2", "++vault.passphrase=hunter2")),
+        (f"--api-key {PASSWORD}", True),
+        (f"--hub_token '{PASSWORD}' --push", True),
+        *((f"--password {value}", False) for value in ("$1", '"$WORD"', "`cat a`", "dummy", "--user me", "< a", "''")),
+        *((each, False) for each in ("--disabled-password ray", "--password-stdin host", "--password-file word.txt")),
+        *((each, False) for each in ("--password\n./load", "--password; ./load", "ask_password=false")),
+        *((each, False) for each in ("--api-key token-abc123", "--secret training", "--pad-token eos")),
+        (f"--run {PASSWORD}", False),
+    ],
+)
+def test_an_arguments_name_gives_its_secret_away(arguments, has_secret):
+    assert bool(secret_in_command(f"./load {arguments}")) == has_secret
+
+
+def test_a_password_is_found_in_a_list_of_arguments_and_never_shown(tmp_path):
+    arguments = ["./load", "--password", "hunter2"]
+    for refuse in (
+        lambda: load(tmp_path, f"command = {json.dumps(arguments)}"),
+        lambda: refuse_secrets_in("patch.yaml", {"containers": [{"args": arguments}]}),
+    ):
+        with pytest.raises(UserError, match="holds a secret, to judge by its name") as refusal:
+            refuse()
+        assert "hunter2" not in str(refusal.value)
 
 
 def test_variables_that_are_only_named_like_secrets_are_let_through(tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rayflake_core.errors import UserError
+from rayflake_core.secrets.names import arguments_named_like_secrets
 from rayflake_core.secrets.rule import secret_in, secret_in_variable, variables_in_command
 
 
@@ -30,6 +31,8 @@ def _variables_in(content: Any) -> Iterator[tuple[str, str]]:
     elif isinstance(content, list):
         for each in content:
             yield from _variables_in(each)
+        # In a container's `args`, a flag's value is the next item.
+        yield from arguments_named_like_secrets(" ".join(each for each in content if isinstance(each, str)))
     elif isinstance(content, dict):
         if isinstance(content.get("name"), str) and isinstance(content.get("value"), str):
             yield content["name"], content["value"]

@@ -21,6 +21,15 @@ _HARMLESS = re.compile(
     r"(?i:true|false|yes|no|on|off)|[0-9]{1,5}|(?:~|\.|/[\w.-]+)(?:/[\w.-]+)*/[\w.-]{1,23}|[\w./~-]+\.json"
 )
 
+# Before a space, only these flags are sure to take a value: `adduser --disabled-password ray` has none.
+_PASSWORD = "PASS(?:WORD|WD|PHRASE)"
+_TAKES_A_PASSWORD = re.compile(
+    f"--(?:(?:{_HAS_A_LOGIN}|USER|HTTP|INDEX|REGISTRY)[_-])?{_PASSWORD} |.*{_PASSWORD}=", re.I
+)
+_ARGUMENT = re.compile(
+    rf"""(?<![^\s"'])([\w.+-]*?{_SECRET})(?:(=)| +(?!-))(?=(?:"([^"$`]*)"|'([^']*)'|([^\s"'$`;&|<>()\\]+)))""", re.I
+)
+
 _ASSIGNED = re.compile(rb"""%b[\\"'\]]{0,3} ?(?:: str )?[=:] ?(?P<quote>\\?["'])?\Z""" % _SECRET.encode(), re.I)
 _NAME_LENGTH = 32
 # A name in code or a model's has short words, with signs between them.
@@ -34,6 +43,17 @@ def is_secret_by_name(name: str, value: str) -> bool:
     if _COUNT_OF_TOKENS.search(f"{name}={value}"):
         return False
     return bool(_SECRET_NAME.search(name) or (_DOUBTFUL_NAME.search(name) and _RANDOM.search(value)))
+
+
+def arguments_named_like_secrets(command: str) -> Iterator[tuple[str, str]]:
+    """Flags and Hydra's overrides, as variables. All but passwords come with no name, so that they must look random:
+    `--secret` and `--token` often name one."""
+    for name, sign, *quoted in _ARGUMENT.findall(command):
+        value = "".join(quoted)
+        if _TAKES_A_PASSWORD.fullmatch(name + (sign or " ")):
+            yield name, value
+        elif name.startswith("--"):
+            yield "", f"{name}={value}"
 
 
 def assigned_secrets_in(content: bytes) -> Iterator[tuple[str, bytes]]:

@@ -75,8 +75,11 @@ def secret_in_variable(name: str, value: str) -> str | None:
 
 
 def variables_in_command(command: str) -> Iterator[tuple[str, str]]:
-    """Those that a shell command sets, and last the whole command, with no name."""
+    """Those that a shell command sets, its arguments that may be secrets, and last the whole command, with no name."""
+    from rayflake_core.secrets.names import arguments_named_like_secrets
+
     yield from ((name, "".join(value)) for name, *value in _SHELL_VARIABLE.findall(command))
+    yield from arguments_named_like_secrets(command)
     yield "", command
 
 
