@@ -136,16 +136,10 @@ class Docker(Engine):
 
     def load(self, oci: Path, name: str, skopeo: Callable[[], Path]) -> None:
         """Through the client, which knows the user's context. skopeo alone would look for the default socket."""
-        write = [
-            str(skopeo()),
-            "--insecure-policy",
-            "copy",
-            "--quiet",
-            f"oci:{oci}",
-            f"docker-archive:/dev/stdout:{name}",
-        ]
+        # From inside the layout, since skopeo would take a colon in its path for the start of a tag.
+        write = [str(skopeo()), "--insecure-policy", "copy", "--quiet", "oci:.", f"docker-archive:/dev/stdout:{name}"]
         with tempfile.TemporaryFile() as said:
-            with subprocess.Popen(write, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=said) as writer:
+            with subprocess.Popen(write, cwd=oci, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=said) as writer:
                 loaded = subprocess.run(
                     [self.program, "load", "--quiet"], stdin=writer.stdout, stdout=said, stderr=said
                 )
