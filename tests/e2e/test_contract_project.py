@@ -16,7 +16,8 @@ AWKWARD = """it's "$HOME" `id` \\ # é"""
 
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
-    settings = f"native-packages = ['cuda-compat']\nenvironment.AWKWARD = {json.dumps(AWKWARD)}"
+    written = json.dumps(AWKWARD.replace("$", "$$"))
+    settings = f"native-packages = ['cuda-compat']\nenvironment.AWKWARD = {written}"
     project = small_project(tmp_path_factory.mktemp("compat") / "project", settings)
     rayflake("lock", project)
     rayflake("fetch", project)

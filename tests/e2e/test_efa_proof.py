@@ -7,7 +7,7 @@ import pytest
 
 from support.containers import running
 from support.efa import STAND_INS, debian_archive, publish, recipes
-from support.nix import build_expression
+from support.nix import ROOT, build_expression
 from support.podman import load, podman, run_in
 from support.process import run
 from support.web import serving_folder
@@ -88,10 +88,12 @@ print(describe().decode(), "/opt/amazon/ofi-nccl/lib64/libnccl-net.so" in open("
     assert shell(image, f"ls {topologies}").split() == ["p4d-24xl-topo.xml"]
 
 
-def test_the_sbom_names_the_source(expression_of):
+def test_the_sbom_names_the_pinned_source(expression_of):
+    """It is a view of the plan, which knows nothing of the source that stands in here."""
+    pinned = json.loads((ROOT / "nix/pkgs/releases.json").read_text())["libfabric"]
     sbom = Path(build_expression(expression_of("image.sbom")).stdout.strip(), "sbom.spdx.json")
     (package,) = (each for each in json.loads(sbom.read_bytes())["packages"] if each["name"] == "libfabric")
-    assert package["downloadLocation"].endswith("/libfabric_2.1.0.orig.tar.xz")
+    assert (package["downloadLocation"], package["versionInfo"]) == (pinned["url"], pinned["version"])
     assert package["licenseDeclared"] == "BSD-2-Clause OR GPL-2.0-only"
 
 
