@@ -139,7 +139,9 @@ class Docker(Engine):
         # From inside the layout, since skopeo would take a colon in its path for the start of a tag.
         write = [str(skopeo()), "--insecure-policy", "copy", "--quiet", "oci:.", f"docker-archive:/dev/stdout:{name}"]
         with tempfile.TemporaryFile() as said:
-            with subprocess.Popen(write, cwd=oci, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=said) as writer:
+            with subprocess.Popen(
+                write, cwd=oci, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=said
+            ) as writer:
                 loaded = subprocess.run(
                     [self.program, "load", "--quiet"], stdin=writer.stdout, stdout=said, stderr=said
                 )
