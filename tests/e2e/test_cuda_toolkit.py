@@ -162,7 +162,9 @@ def test_torchs_extension_builder_and_deepspeed_find_nvcc_in_a_cuda_12_image(tmp
         print(torch.version.cuda, installed_cuda_version(), flush=True)
         ctypes.CDLL("/tmp/kernel.so").report()
     """
-    body = 'dependencies = ["torch==2.8.0", "deepspeed", "setuptools"]\n[tool.rayflake]\ninclude = ["a.cu"]'
+    # Poetry locks for every Python that the project allows, and this torch's triton ends at 3.13.
+    needs = [f"{name}; python_version < '3.14'" for name in ("torch==2.8.0", "deepspeed", "setuptools")]
+    body = f'dependencies = {needs}\n[tool.rayflake]\ninclude = ["a.cu"]'
     project = write_files(new_project(tmp_path, body, timeout=1800), {"a.cu": f"#include <ATen/ATen.h>\n{KERNEL}"})
     image = load(built(project), "localhost/rayflake-test:nvcc")
     options = [*WITH_DRIVERS_FOLDER, "--env=TORCH_CUDA_ARCH_LIST=9.0"]
