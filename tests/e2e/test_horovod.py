@@ -39,7 +39,7 @@ def hosts_that_match_one_process(output):
 
 def test_it_shares_the_stock_layers(project):
     changed = changed_layers(nix_build("ec2-image.oci"), project / ".rayflake/ec2/oci")
-    assert {re.sub(r"-\d$", "", name) for name in changed} == {"added", "code", "inventory"}
+    assert set(changed) == {"wheel-horovod", "code", "inventory"}
 
 
 def test_two_workers_match_one_process(image):
