@@ -39,8 +39,9 @@ def script(folder, stand_ins, *words, number=7):
     [
         ('touch began.0; echo up; for _ in {1..99}; do [ -e signalled ] || sleep 0.1; done; ls -d "$local"/n*', "node"),
         ("echo up; sleep 10; echo unpacked", ""),
+        ("(trap '' TERM; echo up; sleep 10); echo unpacked", ""),
     ],
-    ids=["running", "starting"],
+    ids=["running", "starting", "starting a program that misses the signal"],
 )
 def test_a_signal_to_a_nodes_shell_alone_is_passed_on(tmp_path, work, last_words):
     """That is all that Slurm sends where it has cgroups."""

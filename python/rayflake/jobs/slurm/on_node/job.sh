@@ -84,6 +84,8 @@ on_each_node() {
   ) &
   set +m
   until wait; do :; done
+  # A program that was being forked as the signal came has missed it.
+  [ -e "$try/began.$SLURM_NODEID" ] || kill -KILL -- "-$!" 2>/dev/null
 }
 
 # For `rayflake shell`.
