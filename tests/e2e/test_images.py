@@ -11,6 +11,7 @@ from support.nix import ROOT, nix_build
 from support.podman import RUN_OPTIONS, podman, run_in
 from support.process import run
 from support.projects import layers_of, manifest_digest
+from support.registry import running_registry
 
 pytestmark = pytest.mark.stock
 
@@ -51,8 +52,16 @@ def test_eks_and_ec2_differ_in_the_last_layer_alone():
     assert eks[-1] != ec2[-1]
 
 
-def test_a_registry_gives_back_the_same_image(registry, tmp_path):
-    name, digest = f"{registry}/round-trip", manifest_digest(nix_build("eks-image.oci"))
+@pytest.fixture
+def own_registry(tmp_path):
+    """The shared one would keep the image's 3.5 GB until the run ends."""
+    with running_registry(tmp_path) as address:
+        yield address
+    shutil.rmtree(tmp_path)
+
+
+def test_a_registry_gives_back_the_same_image(own_registry, tmp_path):
+    name, digest = f"{own_registry}/round-trip", manifest_digest(nix_build("eks-image.oci"))
     run("nix", "run", f"{ROOT}#eks-image.copyTo", "--", "--dest-tls-verify=false", f"docker://{name}:1")
     # podman would skip the layers that it has, so skopeo pulls and checks every one.
     pulled = tmp_path / "pulled"

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from rayflake.registry.image import open_image
+from rayflake.registry.image import open_image, path_of
+from support.caches import cache_home_without
 from support.nix import FIXTURES, ROOT, copy_of, nix_build, rebuild
 from support.podman import load, loaded, run_in
 from support.process import run
@@ -15,7 +16,15 @@ pytestmark = pytest.mark.stock
 
 
 @pytest.fixture(scope="module")
-def project(cli, tmp_path_factory):
+def cache(tmp_path_factory):
+    """The variables for a cache that ends with this file: the stock wheels and their layers take 6 GB."""
+    home = cache_home_without(tmp_path_factory.mktemp("cache"), "mixed-")
+    yield {"XDG_CACHE_HOME": str(home)}
+    shutil.rmtree(home)
+
+
+@pytest.fixture(scope="module")
+def project(cli, cache, tmp_path_factory):
     """A new project with one more package, built into ./out."""
     parent = tmp_path_factory.mktemp("projects")
     nix_build("eks-image")
@@ -24,7 +33,7 @@ def project(cli, tmp_path_factory):
     (folder / "data").mkdir()
     with (folder / "data/corpus.bin").open("wb") as sparse:
         sparse.truncate(50 * 2**30)
-    reference = cli.shell("rayflake build --to oci:out", folder).stdout
+    reference = cli.shell("rayflake build --to oci:out", folder, cache).stdout
     assert reference == f"mon-projet@{manifest_digest(folder / 'out')}\n"
     yield folder
     shutil.rmtree(folder)
@@ -41,10 +50,10 @@ def test_one_more_package_costs_a_few_small_layers_and_imports(project):
         assert run_in(image, "python", "-c", script).stdout == f"rays {files}\n"
 
 
-def test_the_cli_from_a_git_url_builds_the_same_image(project, cli, tmp_path):
+def test_the_cli_from_a_git_url_builds_the_same_image(project, cli, cache, tmp_path):
     # Beside the environment, which other tests are using.
     cli.shell(f"pip install -q --no-deps --target {tmp_path} git+file://{cli.repository}", project)
-    built = cli.shell(f"{tmp_path}/bin/rayflake build", project, {"PYTHONPATH": str(tmp_path)})
+    built = cli.shell(f"{tmp_path}/bin/rayflake build", project, cache | {"PYTHONPATH": str(tmp_path)})
     assert built.stdout == f"mon-projet@{manifest_digest(project / 'out')}\n"
 
 
@@ -99,16 +108,28 @@ print(values.tolist(), b"sm_80" in library, b"sm_90" in library, b"/nix/store" i
     rebuild(project, "eks", "scale-1.0-wheel")
 
 
-def test_a_project_that_the_first_release_made_builds_with_the_same_packages(cli, tmp_path):
+@pytest.fixture
+def released(cli, cache, tmp_path):
+    """The layout of a project that the first release made. It builds with no warning and no change to its files."""
     project = copy_of(FIXTURES / "released/trainer", tmp_path / "trainer")
     before = {file.name: file.read_bytes() for file in project.iterdir()}
-    assert "warning" not in cli.shell("rayflake lock --check && rayflake build", project).stderr
+    assert "warning" not in cli.shell("rayflake lock --check && rayflake build", project, cache).stderr
     assert {name: (project / name).read_bytes() for name in before} == before
-    oci = project / ".rayflake/eks/oci"
-    packages = open_image(str(oci), oci).inventory["packages"]
+    return project / ".rayflake/eks/oci"
+
+
+def test_a_project_that_the_first_release_made_builds_with_the_same_packages(released):
+    image = open_image(str(released), released)
     # The driver's stub is rayflake's own addition to an image with nvcc, and no lock holds it.
-    locked = (package for package in packages if package["name"] != "cuda-driver-dev_linux-64")
+    locked = (package for package in image.inventory["packages"] if package["name"] != "cuda-driver-dev_linux-64")
     listed = ["{type} {name} {version} {file} {sha256}".format(**package) for package in locked]
     assert listed == (FIXTURES / "released/trainer-packages.txt").read_text().splitlines()
-    with loaded(oci, "localhost/rayflake-test:released") as image:
+    (code,) = (layer for layer in image.layers if layer.name == "code")
+    assert [path_of(member.name) for member, _ in image.members(code) if member.isfile()] == ["/workspace/train.py"]
+
+
+@pytest.mark.slow
+def test_a_project_that_the_first_release_made_runs(released):
+    """Its native packages differ from today's, so podman shares few layers, and needs 11 GB to load it."""
+    with loaded(released, "localhost/rayflake-test:released") as image:
         assert run_in(image, "ls").stdout == "train.py\n"

@@ -13,11 +13,15 @@ def item_of(oci, descriptor):
     return (oci / "blobs" / descriptor["digest"].replace(":", "/")).readlink().parents[1]
 
 
-def cache_without(folder, pattern):
-    """The variables for a cache that lacks the items whose names start with the pattern."""
+def cache_home_without(folder, pattern):
+    """For XDG_CACHE_HOME. The cache there lacks the items whose names start with the pattern."""
     home = Path(tempfile.mkdtemp(prefix="cache-", dir=folder))
     (items := home / "rayflake/builds/items").mkdir(parents=True)
-    for item in (local_cache().folder / "items").iterdir():
+    for item in local_cache().folder.glob("items/*"):
         if not re.match(pattern, item.name):
             (items / item.name).symlink_to(item)
-    return os.environ | {"XDG_CACHE_HOME": str(home)}
+    return home
+
+
+def cache_without(folder, pattern):
+    return os.environ | {"XDG_CACHE_HOME": str(cache_home_without(folder, pattern))}
