@@ -8,7 +8,7 @@ import pytest
 from support.documented import blocks
 from support.kubernetes.shared_cluster import ray_project
 from support.projects import assert_refused
-from support.slurm.cluster import HERE, UID, USER, slurm_cluster
+from support.slurm.cluster import HERE, NODES, UID, USER, slurm_cluster
 
 GUIDE = "docs/guides/slurm.md"
 _PACKAGE = """
@@ -108,6 +108,13 @@ def test_two_jobs_share_the_nodes_and_each_sees_what_a_pod_would(cluster):
     submit(cluster, "three", "--no-wait", "--cpus=8", "--", "true")
     cluster.wait_for("a reason", lambda: kinds_of(cluster.status("three")) == ["no-room"])
     cluster.shell("rayflake stop three; rayflake stop one; scancel --name=two")
+    # look.py leaves a process that takes all of its 20 seconds, so a slow disk may keep a part of the unpacked images.
+    left = cluster.leftovers()
+    folders = [each for node in NODES for each in cluster.temporary(node).iterdir()]
+    assert left == [each.name for each in folders]
+    assert not any((each / "node").exists() for each in folders)
+    cluster.shell("mkdir /srv/tmp-node1/rayflake-0@node1.killed; touch --date='-2 min' /srv/tmp-*/rayflake-*")
+    submit(cluster, "next", "--", "true")
     assert cluster.leftovers() == []
     assert [cluster.status(name)["state"] for name in ("one", "two", "three")] == ["stopped"] * 3
     # As when Slurm has forgotten them.

@@ -48,7 +48,8 @@ leave_the_node() {
   [ -e "$try/began.$SLURM_NODEID" ] ||
     echo "container $runtime could not start the image on $SLURMD_NODENAME" >"$try/fault.$SLURM_NODEID"
   touch "$try/left.$SLURM_NODEID"
-  [ -z "$local" ] || rm -rf "$local" 2>/dev/null || { chmod -R u+rwx "$local" && rm -rf "$local"; }
+  # The job's own files go first: Slurm may kill this shell before a slow disk has deleted an unpacked image.
+  [ -z "$local" ] || rm -rf "$local/node" "$local" 2>/dev/null || { chmod -R u+rwx "$local" && rm -rf "$local"; }
   exit 0
 }
 
