@@ -48,6 +48,19 @@ def entry(name, size, before, now):
     return [name, size, joined(runs, _SHORTEST_GAP)] if runs else None
 
 
+def cached_during(command, files, before):
+    """The pages of `before`, and all that are cached as the command runs: some kernels soon drop an idle page."""
+    seen, has_ended = dict(before), False
+    with subprocess.Popen(command, stdout=sys.stderr) as process:
+        while not has_ended:
+            has_ended = process.poll() is not None
+            for path, size in files.items():
+                if 1 in (pages := cached_pages(path, size)):
+                    seen[path] = bytes(map(max, seen[path], pages))
+    assert process.returncode == 0, command
+    return seen
+
+
 def record():
     files, profile = image_files(), {}
     os.sync()
@@ -55,11 +68,10 @@ def record():
         forget(path)
     seen = {path: bytes(size // mmap.PAGESIZE + 1) for path, size in files.items()}
     for stage, command in COMMANDS.items():
-        subprocess.run(command, check=True, stdout=sys.stderr)
+        before, seen = seen, cached_during(command, files, seen)
         folders = profile[stage] = {}
         for path, size in sorted(files.items()):
-            before, seen[path] = seen[path], cached_pages(path, size)
-            if found := entry(portable(path.name), size, before, seen[path]):
+            if found := entry(portable(path.name), size, before[path], seen[path]):
                 folders.setdefault(portable(str(path.parent)), []).append(found)
     return profile
 
